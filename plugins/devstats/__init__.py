@@ -1,0 +1,1 @@
+"""An idempotent Kafka to ClickHouse loader for chessboard's dimensions and prices."""

@@ -1,0 +1,133 @@
+"""The one decode path: a record gives a row or a reason, and nothing else."""
+
+import reprlib
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+import msgspec
+from pydantic import AliasChoices, AliasGenerator, AliasPath, ConfigDict, TypeAdapter
+from pydantic import ValidationError as Invalid
+from pydantic.alias_generators import to_snake
+
+from devstats.contracts import message_ids, wire
+from devstats.contracts.fields import LATEST_TIME
+from devstats.contracts.prices import KNOWN_SOURCES
+from devstats.contracts.records import Record, Row, Unreadable, headers_of
+from devstats.contracts.streams import PRICES, Stream
+from devstats.contracts.wire import Document
+from devstats.logs import log
+
+CASINGS: tuple[Callable[[str], str], ...] = (str, lambda name: name[0].lower() + name[1:], to_snake)
+CONTRACT_VERSION_FIELDS = frozenset(case("ContractVersion") for case in CASINGS)
+CONTRACT_VERSION_HEADERS = ("contractversion", "contract-version", "contract_version")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+LATEST_TIMESTAMP = (LATEST_TIME - EPOCH) // MILLISECOND
+MAX_WARNINGS = 100
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Decoder:
+    """Decodes one stream, and remembers what it has warned of."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        message_id_header: str | None = None,
+        keep_payload: Callable[[bytes], object] = bytes.decode,
+    ) -> None:
+        self.nulled_values = 0
+        self._stream = stream
+        self._validate = _validator(stream)
+        self._keep_payload = keep_payload
+        preferred = [message_id_header.lower()] if message_id_header else []
+        self._id_headers = (*preferred, *message_ids.HEADER_NAMES)
+        self._warned: set[str] = set()
+
+    def decode(self, record: Record, value: bytes) -> Row:
+        text, body, envelope = wire.unwrap(value)
+        try:
+            fields = self._validate(body, context=self)
+        except Invalid as invalid:
+            raise Unreadable(_reason(invalid)) from None
+        if not CONTRACT_VERSION_FIELDS.isdisjoint(body):
+            self._check_version(body[min(CONTRACT_VERSION_FIELDS.intersection(body))])
+        if self._stream is PRICES:
+            return self._fact(record, fields, body, envelope)
+        if fields["UpsertedAt"] is None:
+            milliseconds = min(max(record.timestamp()[1], 0), LATEST_TIMESTAMP)
+            fields["UpsertedAt"] = EPOCH + MILLISECOND * milliseconds
+        line = _encode((*fields.values(), self._keep_payload(text)))
+        return fields["Id"], fields["Version"], line, record
+
+    def nulled(self, field: str, value: object) -> None:
+        """Called by a lenient field that gave up on a value."""
+        self.nulled_values += 1
+        if self._is_news(field):
+            shown = reprlib.repr(value)
+            log.warning(
+                "%s: %s %s does not fit its column: left out", self._stream.name, field, shown
+            )
+
+    def _fact(
+        self, record: Record, fields: Document, body: Document, envelope: Document | None
+    ) -> Row:
+        headers = {name.lower(): value for name, value in headers_of(record) if value}
+        for name in CONTRACT_VERSION_HEADERS:
+            if name in headers:
+                self._check_version(headers[name].decode(errors="replace"))
+        if fields["Source"] not in KNOWN_SOURCES:
+            self._warn_of("Source", fields["Source"])
+        object_id, version = fields["PropertyObjectId"], fields["Version"]
+        ids = message_ids.find(headers, self._id_headers, envelope, body)
+        ids = ids or message_ids.derive(object_id, version)
+        return f"{object_id}{ids[0]}{version}", version, _encode((*fields.values(), *ids)), record
+
+    def _check_version(self, version: object) -> None:
+        if version not in (1, "1", None):
+            self._warn_of("ContractVersion", version)
+
+    def _warn_of(self, field: str, value: object) -> None:
+        if self._is_news(f"{field} {value!s:.200}"):
+            shown = reprlib.repr(value)
+            log.warning("%s: unknown %s %s: loaded as it is", self._stream.name, field, shown)
+
+    def _is_news(self, subject: str) -> bool:
+        if subject in self._warned or len(self._warned) >= MAX_WARNINGS:
+            return False
+        self._warned.add(subject)
+        return True
+
+
+@cache
+def _validator(stream: Stream) -> Callable[..., Any]:
+    def spellings(field: str) -> AliasChoices:
+        paths = dict.fromkeys(
+            tuple(map(case, name.split(".")))
+            for name in stream.wire_names.get(field, [field])
+            for case in CASINGS
+        )
+        return AliasChoices(*(AliasPath(*path) for path in paths))
+
+    config = ConfigDict(alias_generator=AliasGenerator(validation_alias=spellings))
+    stream.contract.__pydantic_config__ = config  # type: ignore[attr-defined]
+    return TypeAdapter(stream.contract).validator.validate_python
+
+
+def _reason(invalid: Invalid) -> str:
+    """Names each bad field. Values are left out, so that like faults share one reason."""
+    faults = {}
+    for error in invalid.errors(include_url=False):
+        # A union adds its member's label to the path, and its last member says it best.
+        path = error["loc"] if error["type"] == "missing" else error["loc"][:-1] or error["loc"]
+        field = ".".join(_pascal(str(part)) for part in path)
+        missing = error["type"] == "missing" or error["input"] is None
+        faults[field] = "is missing" if missing else error["msg"].removeprefix("Value error, ")
+    return "; ".join(f"{field}: {fault}" for field, fault in faults.items())
+
+
+def _pascal(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
