@@ -1,0 +1,46 @@
+"""What the tables hold, and what they lack."""
+
+from datetime import datetime
+
+import msgspec
+
+from devstats.clickhouse.database import Database
+from devstats.contracts.streams import Stream
+
+GAP_SAMPLE = 100
+
+
+class Size(msgspec.Struct, rename="pascal"):
+    rows: int
+    newest: datetime | None
+
+
+class Gap(msgspec.Struct):
+    dimension: str
+    count: int
+    overdue: int
+    """Those first referred to longer ago than the setting allows."""
+    ids: list[str]
+    """A sample: the overdue first, and among them the newest."""
+
+
+def size(database: Database, stream: Stream) -> Size:
+    sql = f"""SELECT count() AS Rows, maxOrNull({stream.time_column}) AS Newest
+              FROM $db.{stream.table} FINAL"""
+    return database.select(Size, sql)[0]
+
+
+def gaps(database: Database, overdue_seconds: int) -> list[Gap]:
+    return database.select(
+        Gap,
+        f"""SELECT Dimension AS dimension, count() AS count, countIf(IsOverdue) AS overdue,
+                   arrayMap(gap -> gap.3, groupArraySorted({GAP_SAMPLE})(
+                       (NOT IsOverdue, -toUnixTimestamp64Milli(FirstReferredAt), Id))) AS ids
+            FROM (
+                SELECT *,
+                       FirstReferredAt < now() - toIntervalSecond({{seconds:UInt32}}) AS IsOverdue
+                FROM $db.dimension_gaps
+            )
+            GROUP BY Dimension ORDER BY Dimension""",
+        seconds=overdue_seconds,
+    )
