@@ -1,0 +1,1 @@
+"""Read, decode, keep each key's newest, then write and commit, or compare."""
