@@ -1,0 +1,66 @@
+"""The state of the system. None always means unknown, never zero."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from devstats.clickhouse.census import Gap
+from devstats.clickhouse.dead_letters import Group
+from devstats.clickhouse.insert_errors import Recent
+from devstats.clickhouse.lease import Claim
+from devstats.clickhouse.ledger import Entry, Gate
+
+
+@dataclass
+class StreamHealth:
+    name: str
+    rows: int | None = None
+    newest: datetime | None = None
+    consumer: Literal["running", "stopped", "off", "unknown"] = "unknown"
+    lag: int | None = None
+    late_seconds: float | None = None
+    """The age of the oldest unread record. A consumer that is off has none."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    """Also its heading in the runbook."""
+    problem: str
+    action: str
+    subject: str = ""
+    items: tuple[str, ...] = ("",)
+    """What it is about. An item not seen before can make an old finding news again."""
+    grace_seconds: float = 0
+    """How long the watchdog must see an item before it alerts."""
+    needs_attention: bool = True
+    run_id: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.subject}".strip()
+
+
+@dataclass
+class Health:
+    checked_at: datetime
+    streams: list[StreamHealth]
+    gate: Gate | None = None
+    lease: Claim | None = None
+    runs: list[Entry] = field(default_factory=list)
+    dead_letters: list[Group] = field(default_factory=list)
+    dead_letters_ever: int = 0
+    gaps: list[Gap] = field(default_factory=list)
+    insert_errors: list[Recent] = field(default_factory=list)
+    is_complete: bool = True
+    """False if a server or a table could not be asked."""
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def needs_attention(self) -> bool:
+        return any(finding.needs_attention for finding in self.findings)
+
+
+def repair_conf(*dimensions: str) -> str:
+    return json.dumps({"dimensions": dimensions})
