@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo down lint test soak fuzz bench celery browser
+
+install: $(VENV)/installed
+
+# uv resolves Airflow's dependencies in seconds, where pip takes minutes.
+$(VENV)/installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[airflow,sandbox,dev]'
+	touch $@
+
+demo: install
+	$(BIN)/devstats sandbox up
+	$(BIN)/devstats sandbox seed
+	$(BIN)/devstats sandbox trigger
+	@echo "Airflow is still running, at the address above. 'make down' stops it."
+
+down: install
+	$(BIN)/devstats sandbox down
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test: lint
+	$(BIN)/pytest

@@ -1,0 +1,1 @@
+"""The DAG files, which the wheel carries as `devstats.dags`."""

@@ -1,0 +1,27 @@
+"""Runs the checks of `devstats status`. Alerts once for each incident, and when it is over."""
+
+from datetime import timedelta
+
+from airflow.sdk import DAG, task
+
+from devstats.airflow import policy
+from devstats.environment import read_environment
+
+
+@task(inlets=[policy.INCIDENTS], execution_timeout=timedelta(minutes=5))
+def watch() -> None:
+    from devstats.airflow import standing_tasks
+
+    standing_tasks.watch()
+
+
+with DAG(
+    "devstats_watchdog",
+    doc_md=__doc__,
+    tags={"devstats"},
+    schedule=timedelta(seconds=read_environment().watchdog_seconds),
+    catchup=False,
+    max_active_runs=1,
+    is_paused_upon_creation=False,
+):
+    watch()

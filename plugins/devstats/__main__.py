@@ -1,0 +1,3 @@
+from devstats.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Airflow front: connections, tasks, alerts, metrics and the page."""

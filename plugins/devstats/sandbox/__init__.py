@@ -1,0 +1,1 @@
+"""Local Kafka, ClickHouse and Airflow, and sample traffic for them."""
