@@ -1,7 +1,7 @@
 """Dead letters, put through today's decoder again."""
 
 from devstats.clickhouse import dead_letters, schema
-from devstats.clickhouse.dead_letters import Filter
+from devstats.clickhouse.dead_letters import Filter, Source
 from devstats.contracts.counts import Counts
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.records import Fetch, Reject
@@ -18,13 +18,17 @@ def replay_dead_letters(servers: Servers, selected: Filter | None = None) -> Cou
     decoders = {stream: Decoder(stream, servers.settings.message_id_header) for stream in STREAMS}
     for source, records in dead_letters.pages(database, selected or Filter()):
         servers.patience.raise_if_stopped()
-        stream, batch = named(source.stream), Batch()
-        schema.checked_table_id(database, stream)
-        batch.add(Fetch(records), decoders[stream])
-        with Writer(servers, stream, source) as writer:
-            writer.store(batch)
-        failed = {id(reject.record) for reject in batch.rejects}
-        loaded = [Reject(record, "") for record in records if id(record) not in failed]
-        dead_letters.add(database, source, loaded, "replayed")
-        total += batch.counts
+        total += _replay_page(servers, source, Fetch(records), decoders[named(source.stream)])
     return total
+
+
+def _replay_page(servers: Servers, source: Source, page: Fetch, decoder: Decoder) -> Counts:
+    schema.checked_table_id(servers.clickhouse, named(source.stream))
+    batch = Batch()
+    batch.add(page, decoder)
+    with Writer(servers, source, lambda _: [page]) as writer:
+        writer.store(batch)
+    failed = {id(reject.record) for reject in batch.rejects}
+    loaded = [Reject(record, "") for record in page.records if id(record) not in failed]
+    dead_letters.add(servers.clickhouse, source, loaded, "replayed")
+    return batch.counts

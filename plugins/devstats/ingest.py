@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from threading import Event
 
 from devstats.clickhouse import ledger
-from devstats.clickhouse.dead_letters import Source
 from devstats.contracts import offsets
 from devstats.contracts.counts import Progress
 from devstats.contracts.decoder import Decoder
@@ -106,8 +105,7 @@ class LiveConsumer:
                 servers.on_progress(Progress(stream.name, batch.counts))
 
         fetches = self._up_to_the_end(member) if self._until_caught_up else member
-        source = Source(stream.name, topic.name, topic.id)
-        with closing(member), Writer(servers, stream, source) as writer:
+        with closing(member), Writer.of_topic(servers, stream, topic) as writer:
             load(
                 batches(fetches, self._decoder, LINGER_SECONDS),
                 writer,

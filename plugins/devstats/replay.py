@@ -102,7 +102,7 @@ class Run:
             servers.on_progress(Progress(stream.name, batch.counts, lag))
 
         reader = RangeReader(servers.kafka, group, plan.topic, marks, plan.checkpoint)
-        with Writer(servers, stream, plan.source) as writer:
+        with Writer.of_topic(servers, stream, plan.topic) as writer:
             load(
                 batches(reader, Decoder(stream, servers.settings.message_id_header)),
                 writer,

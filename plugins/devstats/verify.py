@@ -3,16 +3,16 @@
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from devstats.clickhouse.comparison import Differences
 from devstats.contracts import offsets
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Mark
-from devstats.contracts.records import Fetch, Unreadable
+from devstats.contracts.records import Unreadable
 from devstats.contracts.streams import STREAMS, select
-from devstats.kafka.range_reader import RangeReader
+from devstats.kafka.range_reader import RangeReader, read_at
 from devstats.loader.batch import batches
 from devstats.loader.compare import compare
 from devstats.loader.writer import Writer
@@ -77,8 +77,9 @@ class _Check:
     def rewrite(self) -> int:
         """Reads the records behind the wrong rows again, and stores them."""
         plan, written = self._plan, 0
-        with Writer(self._servers, self._stream, plan.source) as writer:
-            for batch in batches(self._wanted_records(), self._decoder):
+        records = read_at(self._servers.kafka, self._group, plan.topic, self.to_rewrite)
+        with Writer.of_topic(self._servers, self._stream, plan.topic) as writer:
+            for batch in batches(records, self._decoder):
                 self._servers.check_unchanged(self._stream, plan.topic, plan.origin)
                 writer.store(batch)
                 written += batch.counts.written
@@ -132,10 +133,3 @@ class _Check:
                     self._later.add(self._decoder.decode(record, record.value() or b"")[:2])
                 except Unreadable:
                     continue
-
-    def _wanted_records(self) -> Iterator[Fetch]:
-        for partition, places in self.to_rewrite.items():
-            wanted = set(places)
-            span = {partition: Mark.at(min(wanted))}, {partition: max(wanted) + 1}
-            for fetch in RangeReader(self._servers.kafka, self._group, self._plan.topic, *span):
-                yield Fetch([record for record in fetch.records if record.offset() in wanted])

@@ -43,8 +43,8 @@ class Differences(msgspec.Struct, rename="pascal"):
 
 def to_line(row: Row) -> bytes:
     """A line that sorts as the table does: ClickHouse orders a UUID by its second half first."""
-    key, _, columns, record = row
-    place = f'["{key[19:36]}{key[:18]}",{record.partition()},{record.offset()},'
+    key, _, columns, partition, offset = row
+    place = f'["{key[19:36]}{key[:18]}",{partition},{offset},'
     return b"%b%b\n" % (place.encode(), columns[1:])
 
 

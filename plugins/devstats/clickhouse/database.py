@@ -22,6 +22,7 @@ INSERT_SETTINGS = {
     # With deduplication, replaying deleted rows succeeds and stores nothing.
     "insert_deduplicate": 0,
     "deduplicate_insert": "disable",
+    "input_format_json_read_objects_as_strings": 1,
     "input_format_allow_errors_num": 0,
     "input_format_allow_errors_ratio": 0,
     "date_time_input_format": "best_effort",

@@ -9,7 +9,7 @@ import msgspec
 
 from devstats.clickhouse.database import Database
 from devstats.contracts.offsets import Mark
-from devstats.contracts.records import Headers, Reject, headers_of
+from devstats.contracts.records import Reject, StoredRecord, headers_of
 
 COLUMNS = {
     "Stream": "String",
@@ -75,35 +75,6 @@ class Letter(msgspec.Struct, rename="pascal"):
     rejected_at: datetime
     key: str | None
     value: str
-
-
-class StoredRecord(msgspec.Struct):
-    """A dead letter as the record that it was. Bytes travel as base64."""
-
-    in_partition: int
-    at_offset: int
-    milliseconds: int
-    key64: bytes | None
-    value64: bytes
-    headers64: list[tuple[str, bytes | None]]
-
-    def partition(self) -> int:
-        return self.in_partition
-
-    def offset(self) -> int:
-        return self.at_offset
-
-    def key(self) -> bytes | None:
-        return self.key64
-
-    def value(self) -> bytes:
-        return self.value64
-
-    def headers(self) -> Headers:
-        return self.headers64
-
-    def timestamp(self) -> tuple[int, int]:
-        return 0, self.milliseconds
 
 
 def add(
@@ -181,8 +152,8 @@ def _page(
 ) -> list[StoredRecord]:
     sql = f"""
         SELECT Partition AS in_partition, Offset AS at_offset, Timestamp AS milliseconds,
-               base64Encode(Key) AS key64, base64Encode(Value) AS value64,
-               arrayMap(h -> (h.1, base64Encode(h.2)), Headers) AS headers64
+               base64Encode(Key) AS key_bytes, base64Encode(Value) AS value_bytes,
+               arrayMap(h -> (h.1, base64Encode(h.2)), Headers) AS header_list
         FROM (
             SELECT *, sum(length(Value)) OVER (ORDER BY Partition, Offset) - length(Value) AS Before
             FROM (

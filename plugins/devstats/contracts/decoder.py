@@ -16,7 +16,7 @@ from devstats.contracts.fields import LATEST_TIME
 from devstats.contracts.prices import KNOWN_SOURCES
 from devstats.contracts.records import Record, Row, Unreadable, headers_of
 from devstats.contracts.streams import PRICES, Stream
-from devstats.contracts.wire import Document
+from devstats.contracts.wire import CLOSE_OBJECT, OPEN_OBJECT, Document
 from devstats.logs import log
 
 CASINGS: tuple[Callable[[str], str], ...] = (str, lambda name: name[0].lower() + name[1:], to_snake)
@@ -27,7 +27,14 @@ MILLISECOND = timedelta(milliseconds=1)
 LATEST_TIMESTAMP = (LATEST_TIME - EPOCH) // MILLISECOND
 MAX_WARNINGS = 100
 
-_encode = msgspec.json.Encoder().encode
+_encode_into = msgspec.json.Encoder().encode_into
+
+
+def _verbatim(text: bytes) -> object:
+    """ClickHouse stores a JSON object in a String column as it stands, which spares escaping it."""
+    if text[0] == OPEN_OBJECT and text[-1] == CLOSE_OBJECT:
+        return msgspec.Raw(text)
+    return text.decode()
 
 
 class Decoder:
@@ -37,7 +44,7 @@ class Decoder:
         self,
         stream: Stream,
         message_id_header: str | None = None,
-        keep_payload: Callable[[bytes], object] = bytes.decode,
+        keep_payload: Callable[[bytes], object] = _verbatim,
     ) -> None:
         self.nulled_values = 0
         self._stream = stream
@@ -46,6 +53,7 @@ class Decoder:
         preferred = [message_id_header.lower()] if message_id_header else []
         self._id_headers = (*preferred, *message_ids.HEADER_NAMES)
         self._warned: set[str] = set()
+        self._line = bytearray()
 
     def decode(self, record: Record, value: bytes) -> Row:
         text, body, envelope = wire.unwrap(value)
@@ -53,15 +61,21 @@ class Decoder:
             fields = self._validate(body, context=self)
         except Invalid as invalid:
             raise Unreadable(_reason(invalid)) from None
-        if not CONTRACT_VERSION_FIELDS.isdisjoint(body):
+        if not body.keys().isdisjoint(CONTRACT_VERSION_FIELDS):
             self._check_version(body[min(CONTRACT_VERSION_FIELDS.intersection(body))])
         if self._stream is PRICES:
             return self._fact(record, fields, body, envelope)
         if fields["UpsertedAt"] is None:
             milliseconds = min(max(record.timestamp()[1], 0), LATEST_TIMESTAMP)
             fields["UpsertedAt"] = EPOCH + MILLISECOND * milliseconds
-        line = _encode((*fields.values(), self._keep_payload(text)))
-        return fields["Id"], fields["Version"], line, record
+        _encode_into((*fields.values(), self._keep_payload(text)), self._line)
+        return (
+            fields["Id"],
+            fields["Version"],
+            bytes(self._line),
+            record.partition(),
+            record.offset(),
+        )
 
     def nulled(self, field: str, value: object) -> None:
         """Called by a lenient field that gave up on a value."""
@@ -75,16 +89,27 @@ class Decoder:
     def _fact(
         self, record: Record, fields: Document, body: Document, envelope: Document | None
     ) -> Row:
-        headers = {name.lower(): value for name, value in headers_of(record) if value}
-        for name in CONTRACT_VERSION_HEADERS:
-            if name in headers:
-                self._check_version(headers[name].decode(errors="replace"))
+        headers = {}
+        for name, value in headers_of(record):
+            if not value:
+                continue
+            if (name := name.lower()) not in CONTRACT_VERSION_HEADERS:
+                headers[name] = value
+            elif value != b"1":
+                self._check_version(value.decode(errors="replace"))
         if fields["Source"] not in KNOWN_SOURCES:
             self._warn_of("Source", fields["Source"])
         object_id, version = fields["PropertyObjectId"], fields["Version"]
         ids = message_ids.find(headers, self._id_headers, envelope, body)
         ids = ids or message_ids.derive(object_id, version)
-        return f"{object_id}{ids[0]}{version}", version, _encode((*fields.values(), *ids)), record
+        _encode_into((*fields.values(), *ids), self._line)
+        return (
+            f"{object_id}{ids[0]}{version}",
+            version,
+            bytes(self._line),
+            record.partition(),
+            record.offset(),
+        )
 
     def _check_version(self, version: object) -> None:
         if version not in (1, "1", None):

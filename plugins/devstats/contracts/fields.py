@@ -21,7 +21,7 @@ T = TypeVar("T")
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC)
 LATEST_TIME = datetime(2299, 12, 31, 23, 59, 59, 999999, tzinfo=UTC)
 # A version digit above zero rules out the zero Guid.
-EVERYDAY_GUID = r"^(?i-u)[0-9a-f]{8}-[0-9a-f]{4}-[1-9a-f][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$"
+EVERYDAY_GUID = r"^[0-9a-f]{8}-[0-9a-f]{4}-[1-9a-f][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,8 @@ def _give_up(value: object, info: schema.ValidationInfo) -> None:
 
 
 def _first_of(*choices: CoreSchema) -> CoreSchema:
-    return schema.union_schema(list(choices), mode="left_to_right")
+    members = [member for choice in choices for member in choice.get("choices", [choice])]
+    return schema.union_schema(members, mode="left_to_right")
 
 
 def _otherwise(read: Callable[[Any], object]) -> CoreSchema:
@@ -132,7 +133,9 @@ def _integer(bits: int, *, signed: bool) -> Column:
 
 
 _GUID = _first_of(
-    schema.str_schema(pattern=EVERYDAY_GUID, to_lower=True, strict=True), _otherwise(_guid)
+    schema.str_schema(pattern=EVERYDAY_GUID, strict=True),
+    schema.str_schema(pattern=EVERYDAY_GUID.upper(), to_lower=True, strict=True),
+    _otherwise(_guid),
 )
 _TEXT = _first_of(schema.str_schema(strict=True), _otherwise(_text))
 _TIME = schema.custom_error_schema(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from uuid import UUID
 
+from devstats.contracts.fields import EVERYDAY_GUID
 from devstats.contracts.wire import Document
 
 HEADER_NAMES = ("messageid", "cap-msg-id", "ce_id", "x-message-id", "id")
@@ -16,6 +17,7 @@ ENVELOPE_NAMES = (*BODY_NAMES, "id", "Id")
 NAMESPACE = UUID("0b1f3c5e-6d0a-4f0e-9d55-7a6c2f9e8b41").bytes
 ZERO_GUID = str(UUID(int=0))
 
+_is_everyday_guid = re.compile(EVERYDAY_GUID).fullmatch
 _guid_parts = re.compile(
     r"\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})\}?"
 ).fullmatch
@@ -29,7 +31,9 @@ def find(
 ) -> tuple[str, str] | None:
     """The FactId and the message id, from the first place that has one."""
     for name in header_names:
-        if name in headers and (ids := _identify(headers[name].decode(errors="backslashreplace"))):
+        if name in headers and (
+            ids := _identify(headers[name].decode("utf-8", "backslashreplace"))
+        ):
             return ids
     for document, names in ((envelope or {}, ENVELOPE_NAMES), (body, BODY_NAMES)):
         for name in names:
@@ -52,6 +56,8 @@ def name_based(text: str) -> str:
 
 
 def _identify(text: str) -> tuple[str, str] | None:
+    if _is_everyday_guid(text):
+        return text, text
     text = text.strip('" ')
     if parts := _guid_parts(text.lower()):
         guid = "-".join(parts.groups())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 from devstats.contracts.offsets import Marks
 
 Headers = Sequence[tuple[str, bytes | None]]
@@ -29,8 +31,38 @@ class Fetch:
 
 
 # The table's key as text (it begins with a Guid), the Version, the columns as a JSON array, and
-# the record behind them. A plain tuple, because millions are made.
-Row = tuple[str, int, bytes, Record]
+# the record's partition and offset. A plain tuple of plain values, because millions are made:
+# keeping the record too would cost a third of the speed.
+Row = tuple[str, int, bytes, int, int]
+
+
+class StoredRecord(msgspec.Struct):
+    """A record that does not come straight from Kafka."""
+
+    in_partition: int
+    at_offset: int
+    value_bytes: bytes
+    key_bytes: bytes | None = None
+    header_list: list[tuple[str, bytes | None]] = []
+    milliseconds: int = -1
+
+    def partition(self) -> int:
+        return self.in_partition
+
+    def offset(self) -> int:
+        return self.at_offset
+
+    def key(self) -> bytes | None:
+        return self.key_bytes
+
+    def value(self) -> bytes:
+        return self.value_bytes
+
+    def headers(self) -> Headers:
+        return self.header_list
+
+    def timestamp(self) -> tuple[int, int]:
+        return 0, self.milliseconds
 
 
 class Reject(NamedTuple):

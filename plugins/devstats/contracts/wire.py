@@ -12,7 +12,7 @@ MAX_DEPTH = 64
 BOM = b"\xef\xbb\xbf"
 REGISTRY_PREFIX_BYTES = 5
 BODY_NAMES = ("message", "data", "payload", "Message", "Data", "Payload")
-NOT_OPENING_BRACKETS = bytes(set(range(256)) - set(b"{["))
+OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY = b"{}["
 TOO_DEEP = f"record: is nested deeper than {MAX_DEPTH} levels"
 
 Document = dict[str, Any]
@@ -24,7 +24,7 @@ def unwrap(value: bytes) -> tuple[bytes, Document, Document | None]:
     """The JSON text without its prefixes, the body, and the envelope if there is one."""
     if len(value) > MAX_BYTES:
         raise Unreadable("record: is larger than 8 MiB")
-    if value[:1] != b"{":
+    if not value or value[0] != OPEN_OBJECT:
         value = value[REGISTRY_PREFIX_BYTES:] if value[:1] == b"\0" else value
         value = value.removeprefix(BOM)
     body, envelope = _parse(value), None
@@ -58,7 +58,8 @@ def _parse(text: bytes) -> Document:
         if type(document) is str and document.lstrip().startswith("{"):
             return _parse(document.encode())
         raise Unreadable("record: is not a JSON object")
-    if len(text.translate(None, NOT_OPENING_BRACKETS)) > MAX_DEPTH and _is_too_deep(document):
+    brackets = text.count(OPEN_OBJECT) + (OPEN_ARRAY in text and text.count(OPEN_ARRAY))
+    if brackets > MAX_DEPTH and _is_too_deep(document):
         raise Unreadable(TOO_DEEP)
     return document
 

@@ -1,7 +1,9 @@
 """One poll of a consumer, sorted into records, progress and trouble."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import cast
 
 from confluent_kafka import Consumer, KafkaError, Message
@@ -21,6 +23,8 @@ HARMLESS = {
     KafkaError._UNKNOWN_TOPIC,
 }
 
+_partition = cast(Callable[[Record], int], Message.partition)
+
 
 @dataclass
 class Poll:
@@ -31,7 +35,7 @@ class Poll:
 
     def advance(self, marks: Marks) -> Marks:
         """Those of `marks` that this poll moves."""
-        seen = Counter([record.partition() for record in self.records])
+        seen = Counter(map(_partition, self.records))
         return {
             partition: marks[partition].advanced(position, seen[partition])
             for partition, position in self.positions.items()
@@ -42,10 +46,10 @@ class Poll:
 def poll(config: ClientConfig, consumer: Consumer, count: int, seconds: float) -> Poll:
     messages = consumer.consume(count, seconds)
     config.raise_if_refused()
-    events = [message for message in messages if message.error()]
-    records = cast(list[Record], [m for m in messages if not m.error()] if events else messages)
-    positions = {p: r.offset() + 1 for p, r in {r.partition(): r for r in records}.items()}
-    result = Poll(records, positions, set())
+    events = list(filter(Message.error, messages))
+    records = cast(list[Record], list(filterfalse(Message.error, messages)) if events else messages)
+    lasts = dict(zip(map(_partition, records), records, strict=True))
+    result = Poll(records, {partition: r.offset() + 1 for partition, r in lasts.items()}, set())
     for event in events:
         _take_event(config, event, result)
     return result

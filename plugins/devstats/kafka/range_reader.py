@@ -1,7 +1,7 @@
 """Reads a topic from given marks to frozen ends, as no group's member."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 
 from confluent_kafka import Consumer, TopicPartition
@@ -33,6 +33,17 @@ def check_same_topic(cluster: Cluster, topic: Topic) -> None:
         raise LogChanged(
             f"Topic {topic.name} was deleted or recreated while it was read. Start a new run."
         )
+
+
+def read_at(
+    cluster: Cluster, group: str, topic: Topic, places: Mapping[int, Iterable[int]]
+) -> Iterator[Fetch]:
+    """The records at those offsets of each partition, if the log still has them."""
+    for partition, offsets in places.items():
+        wanted = set(offsets)
+        span = {partition: Mark.at(min(wanted))}, {partition: max(wanted) + 1}
+        for fetch in RangeReader(cluster, group, topic, *span):
+            yield Fetch([record for record in fetch.records if record.offset() in wanted])
 
 
 class RangeReader:

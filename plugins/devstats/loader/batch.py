@@ -8,8 +8,8 @@ from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Marks
 from devstats.contracts.records import Fetch, Reject, Row, Unreadable
 
-MAX_ROWS = 50_000
-MAX_BYTES = 24 * 2**20
+MAX_ROWS = 64_000
+MAX_BYTES = 48 * 2**20
 
 
 class Batch:
@@ -42,16 +42,16 @@ class Batch:
                 continue
             held = rows.setdefault(row[0], row)
             if held is row:
-                size += len(value)
+                size += len(row[2])
                 continue
             superseded += 1
-            if row[1] >= held[1]:
+            if row[1] > held[1]:
                 rows[row[0]] = row
-                size += len(value)
-                if row[1] == held[1] and row[2] != held[2]:
-                    self.ties.append(held)
-                else:
-                    size -= len(held[3].value() or b"")
+                size += len(row[2]) - len(held[2])
+            elif row[1] == held[1] and row[2] != held[2]:
+                rows[row[0]] = row
+                size += len(row[2])
+                self.ties.append(held)
         self._bytes += size
         self.marks |= fetch.marks
         counts.read += len(fetch.records)

@@ -2,13 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Self
 
 from devstats.clickhouse import dead_letters, insert_errors
-from devstats.contracts.records import Reject, Row
-from devstats.contracts.streams import Stream
+from devstats.clickhouse.dead_letters import Source
+from devstats.contracts.records import Fetch, Reject, Row, StoredRecord
+from devstats.contracts.streams import Stream, named
 from devstats.errors import DevstatsError, Fatal, Refused
+from devstats.kafka.cluster import Topic
+from devstats.kafka.range_reader import read_at
 from devstats.loader.batch import Batch
 from devstats.logs import correlated_threads
 from devstats.servers import Servers
@@ -17,13 +22,24 @@ INSERTS_IN_FLIGHT = 4
 NOTE_ERRORS_EVERY_SECONDS = 30
 
 
+ReadAgain = Callable[[Mapping[int, Iterable[int]]], Iterable[Fetch]]
+Refusal = tuple[Row, str]
+
+
 class Writer:
-    def __init__(self, servers: Servers, stream: Stream, source: dead_letters.Source) -> None:
+    """`read_again` finds the records, by partition and offset, behind rows that were refused."""
+
+    def __init__(self, servers: Servers, source: Source, read_again: ReadAgain) -> None:
         self._database = servers.clickhouse
         self._batch_size = servers.settings.batch_size
-        self._stream, self._source = stream, source
+        self._stream, self._source, self._read_again = named(source.stream), source, read_again
         self._inserts = correlated_threads(INSERTS_IN_FLIGHT)
         self._noted_at = -math.inf
+
+    @classmethod
+    def of_topic(cls, servers: Servers, stream: Stream, topic: Topic) -> Self:
+        read_again = partial(read_at, servers.kafka, servers.settings.replay_group(stream), topic)
+        return cls(servers, Source(stream.name, topic.name, topic.id), read_again)
 
     def __enter__(self) -> Self:
         return self
@@ -40,9 +56,11 @@ class Writer:
         rows = list(batch.rows.values())
         chunks = [rows[at : at + self._batch_size] for at in range(0, len(rows), self._batch_size)]
         errors: list[DevstatsError] = []
+        refusals: list[Refusal] = []
         for written, refused in self._inserts.map(lambda c: self._insert(c, errors), chunks):
             batch.counts.written += written
-            batch.rejects += refused
+            refusals += refused
+        batch.rejects += self._as_rejects(refusals)
         check()
         dead_letters.add(self._database, self._source, batch.rejects)
         batch.counts.rejected = len(batch.rejects)
@@ -50,7 +68,7 @@ class Writer:
         if batch.counts.unaccounted:
             raise Fatal(f"Not every record is accounted for, so none is committed: {batch.counts}")
 
-    def _insert(self, rows: list[Row], errors: list[DevstatsError]) -> tuple[int, list[Reject]]:
+    def _insert(self, rows: list[Row], errors: list[DevstatsError]) -> tuple[int, list[Refusal]]:
         """Halves a chunk that the server refuses, until the refused rows stand alone."""
         try:
             self._database.insert_lines(
@@ -61,11 +79,24 @@ class Writer:
             )
         except Refused as refusal:
             if len(rows) == 1:
-                return 0, [Reject(rows[0][3], str(refusal))]
+                return 0, [(rows[0], str(refusal))]
             half = len(rows) // 2
             first, second = self._insert(rows[:half], errors), self._insert(rows[half:], errors)
             return first[0] + second[0], first[1] + second[1]
         return len(rows), []
+
+    def _as_rejects(self, refusals: list[Refusal]) -> list[Reject]:
+        places = defaultdict(list)
+        for row, _ in refusals:
+            places[row[3]].append(row[4])
+        found = {
+            (r.partition(), r.offset()): r for f in self._read_again(places) for r in f.records
+        }
+        # Should the log have dropped the record meanwhile, its row is kept in its place.
+        return [
+            Reject(found.get(row[3:], StoredRecord(*row[3:], row[2])), reason)
+            for row, reason in refusals
+        ]
 
     def _note(self, error: DevstatsError, errors: list[DevstatsError]) -> None:
         if isinstance(error, Refused):

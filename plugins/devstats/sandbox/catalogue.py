@@ -52,6 +52,13 @@ class Catalogue:
         make = _guid if dimension == "PropertyObject" else _parent_guid
         return make(f"{self.seed} {dimension} {number}")
 
+    @staticmethod
+    def price(number: int, version: int) -> Decimal:
+        per_meter = 140_000 + number // OBJECTS_PER_PROJECT * 7919 % 160_000 + number * 53 % 9000
+        # Rising, with dips; a step is never zero, as an unchanged price is never published.
+        steps = (version - 1) * 2500 + (number + version * version) % 5 * 900
+        return (_area(number) * (per_meter + steps)).quantize(KOPECK)
+
     def snapshot(self, dimension: str, number: int, version: int) -> Event:
         fields = self._object(number, version) if dimension == "PropertyObject" else None
         return {
@@ -68,7 +75,7 @@ class Catalogue:
             "PropertyObjectId": self.id("PropertyObject", number),
             "TenantId": flat["TenantId"],
             "ProjectId": flat["ProjectId"],
-            "OldPrice": _price(number, version - 1) if version > 1 else None,
+            "OldPrice": self.price(number, version - 1) if version > 1 else None,
             "NewPrice": flat["Price"],
             "CurrencyId": RUBLE,
             "CurrencySnapshot": RUBLE_SNAPSHOT,
@@ -105,7 +112,7 @@ class Catalogue:
     def _object(self, number: int, version: int) -> Event:
         project, rooms = number // OBJECTS_PER_PROJECT, number % len(ROOMS)
         group = project * len(ROOMS) + rooms
-        area, price = _area(number), _price(number, version)
+        area, price = _area(number), self.price(number, version)
         return self._owners(project) | {
             "BuildingId": self.id("Building", number // OBJECTS_PER_BUILDING),
             "LayoutGroupId": self.id("LayoutGroup", group),
@@ -156,13 +163,6 @@ def _numbered(names: tuple[str, ...], number: int) -> str:
 
 def _area(number: int) -> Decimal:
     return Decimal(2400 + number % len(ROOMS) * 1700 + number * 37 % 1200) / 100
-
-
-def _price(number: int, version: int) -> Decimal:
-    per_meter = 140_000 + number // OBJECTS_PER_PROJECT * 7919 % 160_000 + number * 53 % 9000
-    # Rising, with dips; a step is never zero, as an unchanged price is never published.
-    steps = (version - 1) * 2500 + (number + version * version) % 5 * 900
-    return (_area(number) * (per_meter + steps)).quantize(KOPECK)
 
 
 def _time(number: int, version: int) -> str:

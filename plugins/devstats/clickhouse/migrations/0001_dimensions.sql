@@ -69,7 +69,7 @@ CREATE TABLE IF NOT EXISTS $db.dim_property_object $on_cluster (
     PricePerMeter Nullable(Decimal(14, 2)),
     CurrencyId Nullable(Int16),
     Payload String
-) ENGINE = ${replicated}ReplacingMergeTree(SourceVersion) ORDER BY Id SETTINGS $durable $ours;
+) ENGINE = ${replicated}ReplacingMergeTree(SourceVersion) ORDER BY Id SETTINGS $durable_bulk $ours;
 
 -- Of two rows for one record, the later stands, unless the earlier was discarded.
 CREATE TABLE IF NOT EXISTS $db.dead_letters $on_cluster (

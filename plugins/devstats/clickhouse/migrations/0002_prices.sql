@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS $db.fact_property_object_price_history $on_cluster (
     AreaTotal Nullable(Decimal(18, 4)),
     OldPricePerMeter Nullable(Decimal(14, 2))
 ) ENGINE = ${replicated}ReplacingMergeTree ORDER BY (PropertyObjectId, Version, FactId)
-SETTINGS $durable $ours;
+SETTINGS $durable_bulk $ours;
 
 -- Only nullable columns are taken from the right of a join, so a miss is NULL and never zero.
 CREATE OR REPLACE VIEW $db.property_object_hierarchy $on_cluster AS (

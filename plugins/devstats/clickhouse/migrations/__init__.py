@@ -5,7 +5,7 @@ an interrupted one do no harm.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container
 from importlib.resources import files
 from string import Template
 
@@ -15,8 +15,16 @@ from devstats.contracts.streams import STREAMS
 from devstats.errors import BadUsage, Fatal
 
 DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1"
-# One file a small part, so one fsync an insert. Older servers do not know the setting.
-TUNING = {"min_bytes_for_full_part_storage": 32 * 2**20}
+# These change speed only, and each is left out on a server that does not know it.
+TUNING = {
+    # One file a part, so one fsync an insert.
+    "min_bytes_for_full_part_storage": 32 * 2**20,
+}
+BULK_TUNING = {
+    # For tables that take a hundred small inserts a second: merge many at once, into few files.
+    "merge_selector_base": 80,
+    "min_bytes_for_wide_part": 256 * 2**20,
+}
 CREATED = re.compile(r"CREATE (?:TABLE IF NOT EXISTS|OR REPLACE VIEW) \$db\.(\w+)")
 
 
@@ -26,16 +34,22 @@ def scripts() -> dict[str, str]:
 
 
 def statements(
-    database: str, cluster: str | None = None, tuning: Sequence[str] = ()
+    database: str, cluster: str | None = None, known_settings: Container[str] = ()
 ) -> dict[str, list[str]]:
     """Each migration's statements; the last of them records it."""
     if cluster is not None and not re.fullmatch(r"[\w{}.-]+", cluster):
         raise BadUsage(f"{cluster!r} is not a cluster's name or macro.")
+
+    def settings(tuning: dict[str, int]) -> str:
+        known = [f"{name} = {value}" for name, value in tuning.items() if name in known_settings]
+        return ", ".join([DURABLE, *known])
+
     words = {
         "db": f"`{database}`",
         "on_cluster": f"ON CLUSTER '{cluster}'" if cluster else "",
         "replicated": "Replicated" if cluster else "",
-        "durable": ", ".join([DURABLE, *tuning]),
+        "durable": settings(TUNING),
+        "durable_bulk": settings(TUNING | BULK_TUNING),
         "ours": f"COMMENT '{schema.OUR_COMMENT}'",
     }
     return {
@@ -57,7 +71,7 @@ def apply(database: Database, cluster: str | None = None) -> list[str]:
     done = _applied(database) if len(existing) == len(expected) else set()
     pending = {
         name: script
-        for name, script in statements(database.name, cluster, _tuning(database)).items()
+        for name, script in statements(database.name, cluster, _known_settings(database)).items()
         if name not in done
     }
     for script in pending.values():
@@ -73,13 +87,9 @@ def _applied(database: Database) -> set[str]:
     return {row["Name"] for row in rows}
 
 
-def _tuning(database: Database) -> list[str]:
-    known = database.select(
-        dict[str, str],
-        "SELECT name FROM system.merge_tree_settings WHERE name IN {names:Array(String)}",
-        names=list(TUNING),
-    )
-    return [f"{row['name']} = {TUNING[row['name']]}" for row in known]
+def _known_settings(database: Database) -> set[str]:
+    rows = database.select(dict[str, str], "SELECT name FROM system.merge_tree_settings")
+    return {row["name"] for row in rows}
 
 
 def _differences(database: Database, table: schema.Table) -> list[str]:
