@@ -10,7 +10,7 @@ from devstats.contracts.streams import Stream
 GAP_SAMPLE = 100
 
 
-class Size(msgspec.Struct, rename="pascal"):
+class Size(msgspec.Struct):
     rows: int
     newest: datetime | None
 
@@ -33,9 +33,9 @@ def size(database: Database, stream: Stream) -> Size:
 def gaps(database: Database, overdue_seconds: int) -> list[Gap]:
     return database.select(
         Gap,
-        f"""SELECT Dimension AS dimension, count() AS count, countIf(IsOverdue) AS overdue,
+        f"""SELECT Dimension, count() AS Count, countIf(IsOverdue) AS Overdue,
                    arrayMap(gap -> gap.3, groupArraySorted({GAP_SAMPLE})(
-                       (NOT IsOverdue, -toUnixTimestamp64Milli(FirstReferredAt), Id))) AS ids
+                       (NOT IsOverdue, -toUnixTimestamp64Milli(FirstReferredAt), Id))) AS Ids
             FROM (
                 SELECT *,
                        FirstReferredAt < now() - toIntervalSecond({{seconds:UInt32}}) AS IsOverdue

@@ -34,7 +34,7 @@ class Difference(msgspec.Struct, array_like=True, gc=False):
     columns: list[str]
 
 
-class Differences(msgspec.Struct, rename="pascal"):
+class Differences(msgspec.Struct):
     kind: Kind
     count: int
     listed: list[Difference]

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from string import Template
 from typing import Any, TypeVar
 
 import msgspec
 from clickhouse_connect.driver import Client, exceptions
 from clickhouse_connect.driver.external import ExternalData
+from pydantic.alias_generators import to_snake
 
 from devstats.clickhouse.connection import Connection
 from devstats.clickhouse.driver_errors import translate
@@ -15,6 +17,7 @@ from devstats.errors import DevstatsError
 from devstats.retry import Patience
 
 T = TypeVar("T")
+_snake = cache(to_snake)
 
 INSERT_SETTINGS = {
     # An acknowledged insert must be on disk.
@@ -53,13 +56,18 @@ class Database:
     def select(
         self, row_type: type[T], sql: str, external: ExternalData | None = None, /, **values: object
     ) -> list[T]:
+        """Rows as dicts, or as structs whose `run_id` takes the column `RunId`."""
+
         def action(client: Client) -> bytes:
             settings = _known(client, SELECT_SETTINGS)
             return client.raw_query(
                 self.qualify(sql), values, settings, "JSONEachRow", True, external
             )
 
-        return msgspec.json.Decoder(row_type, strict=False).decode_lines(self.call(action))
+        rows = msgspec.json.Decoder().decode_lines(self.call(action))
+        if issubclass(row_type, msgspec.Struct):
+            rows = [{_snake(name): value for name, value in row.items()} for row in rows]
+        return [msgspec.convert(row, row_type, strict=False) for row in rows]
 
     def execute(self, sql: str, /, **values: object) -> None:
         self.call(

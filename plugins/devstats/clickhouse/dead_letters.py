@@ -28,7 +28,7 @@ PAGE_RECORDS = 10_000
 PAGE_BYTES = 32 * 2**20
 
 
-class Source(msgspec.Struct, rename="pascal", frozen=True):
+class Source(msgspec.Struct, frozen=True):
     stream: str
     topic: str
     topic_id: str
@@ -59,14 +59,14 @@ class Filter:
         return " AND ".join(["State = 'open'", *(conditions[name] for name in self.values)])
 
 
-class Group(msgspec.Struct, rename="pascal"):
+class Group(msgspec.Struct):
     stream: str
     reason: str
     count: int
     last_rejected_at: datetime
 
 
-class Letter(msgspec.Struct, rename="pascal"):
+class Letter(msgspec.Struct):
     stream: str
     topic: str
     partition: int
@@ -126,7 +126,7 @@ def in_range(database: Database, source: Source, marks: Mapping[int, Mark]) -> l
 def ever(database: Database) -> int:
     """How many records were ever rejected. It grows only with a new one."""
     sql = "SELECT count() AS n FROM $db.dead_letters FINAL"
-    return database.select(dict[str, int], sql)[0]["n"]
+    return int(database.select(dict, sql)[0]["n"])
 
 
 def one_by_one(database: Database, selected: Filter, limit: int) -> list[Letter]:

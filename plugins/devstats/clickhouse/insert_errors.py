@@ -11,7 +11,7 @@ from devstats.errors import DevstatsError
 RECENT_MINUTES = 5
 
 
-class Recent(msgspec.Struct, rename="pascal"):
+class Recent(msgspec.Struct):
     stream: str
     last_error: str
 

@@ -27,7 +27,7 @@ RENEW_SECONDS = 5.0
 LAPSE_SECONDS = 20.0
 
 
-class Claim(msgspec.Struct, rename="pascal"):
+class Claim(msgspec.Struct):
     run_id: str
     holder: str
     state: str

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+from pydantic.alias_generators import to_pascal
 
 from devstats.clickhouse.database import Database
 from devstats.contracts.counts import Counts
@@ -15,7 +16,7 @@ GATING = ("Developer", "Project", "Building", "LayoutGroup", "Layout", "Property
 Outcome = Literal["started", "replayed", "confirmed", "failed", "stopped"]
 
 
-class Entry(msgspec.Struct, rename="pascal", omit_defaults=True):
+class Entry(msgspec.Struct):
     """Where one dimension of one run stands. Counts and seconds add up over its tries."""
 
     run_id: str
@@ -47,8 +48,8 @@ class Entry(msgspec.Struct, rename="pascal", omit_defaults=True):
 
 
 def record(database: Database, entry: Entry) -> None:
-    row = msgspec.to_builtins(entry)
-    row.pop("RecordedAt", None)
+    row = {to_pascal(name): value for name, value in msgspec.structs.asdict(entry).items()}
+    del row["RecordedAt"]
     database.insert("backfill_runs", [row])
 
 

@@ -53,26 +53,24 @@ def look_up(database: Database, object_id: str) -> ObjectPrices:
     this = "WHERE PropertyObjectId = {id:UUID}"
     history = database.select(
         Point,
-        f"""SELECT Version AS version, ChangedAt AS changed_at, NewPrice AS price,
-                   PricePerMeter AS price_per_meter, CurrencyIsoCode AS currency,
-                   GrowthPercent AS growth_percent, Source AS source
+        f"""SELECT Version, ChangedAt, NewPrice AS Price, PricePerMeter,
+                   CurrencyIsoCode AS Currency, GrowthPercent, Source
             FROM $db.price_history {this} ORDER BY Version""",
         id=guid,
     )
     current = database.select(
         Current,
-        f"""SELECT Price AS price, PricePerMeter AS price_per_meter, Version AS version
-            FROM $db.current_price {this}""",
+        f"SELECT Price, PricePerMeter, Version FROM $db.current_price {this}",
         id=guid,
     )
     columns = ", ".join(f"{level}Id, {level}Name" for level in LEVELS)
     # An object that has not arrived yet still has the ids that its events carry.
     rows = database.select(
-        dict[str, str | None],
+        dict,
         f"SELECT {columns} FROM $db.property_object_hierarchy {this}",
         id=guid,
     ) or database.select(
-        dict[str, str | None],
+        dict,
         f"SELECT {columns} FROM $db.price_history {this} ORDER BY Version DESC LIMIT 1",
         id=guid,
     )

@@ -92,7 +92,8 @@ def _exact(digits: int, scale: int, signed: bool) -> Callable[[object], decimal.
         try:
             return number.quantize(step, context=context)
         except decimal.Inexact:
-            raise ValueError(f"has more than {scale} decimals") from None
+            fault = f"has more than {scale} decimals" if scale else "is not a whole number"
+            raise ValueError(fault) from None
         except decimal.InvalidOperation:
             raise ValueError(f"is beyond numeric({digits},{scale})") from None
 

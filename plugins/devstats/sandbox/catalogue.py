@@ -71,6 +71,8 @@ class Catalogue:
     def price_event(self, number: int, version: int) -> tuple[str, Event]:
         """The message id and the event. Version 1 is the first price; each later one differs."""
         flat = self._object(number, version)
+        # Only the developer may change the price of a reserved or booked object.
+        is_sync = flat["Status"] == "Available" and (number + version) % 2
         return _guid(f"{self.seed} price {number} {version}"), {
             "PropertyObjectId": self.id("PropertyObject", number),
             "TenantId": flat["TenantId"],
@@ -81,7 +83,7 @@ class Catalogue:
             "CurrencySnapshot": RUBLE_SNAPSHOT,
             "PricePerMeter": flat["PricePerMeter"],
             "ChangedAt": _time(number, version),
-            "Source": "DeveloperApi" if (number + version) % 3 else "TalentSync",
+            "Source": "TalentSync" if is_sync else "DeveloperApi",
             "Version": version,
         }
 

@@ -83,12 +83,12 @@ def apply(database: Database, cluster: str | None = None) -> list[str]:
 
 
 def _applied(database: Database) -> set[str]:
-    rows = database.select(dict[str, str], "SELECT Name FROM $db.schema_migrations")
+    rows = database.select(dict, "SELECT Name FROM $db.schema_migrations")
     return {row["Name"] for row in rows}
 
 
 def _known_settings(database: Database) -> set[str]:
-    rows = database.select(dict[str, str], "SELECT name FROM system.merge_tree_settings")
+    rows = database.select(dict, "SELECT name FROM system.merge_tree_settings")
     return {row["name"] for row in rows}
 
 

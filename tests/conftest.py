@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from devstats.kafka import range_reader
+from tests.support.cluster import running_servers
+from tests.support.proxy import Proxy
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# The tests must never reach servers that the shell names.
+for name in [name for name in os.environ if name.startswith(("DEVSTATS_", "AIRFLOW"))]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    with running_servers(tmp_path_factory.mktemp("sandbox")) as home:
+        yield home
+
+
+@pytest.fixture
+def site(home):
+    with Site(home) as site:
+        yield site
+
+
+@pytest.fixture
+def proxy(home):
+    with Proxy(home.addresses) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def one_partition_a_batch(monkeypatch):
+    """Small topics are then read as large ones are, with a commit after each partition."""
+    monkeypatch.setattr(range_reader, "WAVE_RECORDS", 0)

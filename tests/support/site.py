@@ -1,0 +1,253 @@
+"""One test's own database, topics and groups on the shared servers."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Event
+
+from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions, NewTopic
+
+from devstats.backfill import backfill
+from devstats.clickhouse import ledger
+from devstats.contracts.streams import STREAMS, named
+from devstats.errors import DevstatsError, Stopped
+from devstats.ingest import consume
+from devstats.migrate import migrate
+from devstats.servers import Servers
+from devstats.settings import Settings
+from tests.support.samples import PARENTS, encode, snapshot
+from tests.support.waiting import until
+
+OBJECTS = "PropertyObject"
+QUICK_GROUPS = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+
+
+class Site:
+    def __init__(self, home, partitions=2):
+        self.home, self.partitions = home, partitions
+        self.name = f"t{uuid.uuid4().hex[:10]}"
+        self.names = dict.fromkeys(("database", "topic_prefix", "group_prefix"), self.name)
+        self.servers = self.connect()
+        self.admin = self.servers.kafka.admin
+        self.producer = self.new_producer()
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        migrate(self.servers)
+        self._create([stream.name for stream in STREAMS], self.partitions)
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+        self.sql("DROP DATABASE IF EXISTS $db SYNC")
+        for deleted in self.admin.delete_topics([self.topic(s.name) for s in STREAMS]).values():
+            deleted.exception()
+        self.producer.close()
+
+    def connect(self, kafka=(), clickhouse=None, on_progress=lambda _: None, stop=None, **settings):
+        addresses = self.home.addresses
+        return Servers(
+            {"bootstrap.servers": addresses.kafka, **QUICK_GROUPS, **dict(kafka)},
+            clickhouse or addresses.clickhouse,
+            Settings(**self.names, **{"retry_seconds": 20} | settings),
+            on_progress=on_progress,
+            stop=stop,
+        )
+
+    # Kafka
+
+    def topic(self, stream=OBJECTS):
+        return self.servers.settings.topic(named(stream))
+
+    def new_producer(self, **config):
+        quiet = {"linger.ms": 1, "message.max.bytes": 12 * 2**20, "log_level": 0}
+        return Producer({"bootstrap.servers": self.home.addresses.kafka, **quiet, **config})
+
+    def publish(self, records, stream=OBJECTS, producer=None, **options):
+        """Records go round the partitions unless one is named. Returns each (partition, offset)."""
+        producer, delivered = self.producer if producer is None else producer, {}
+        for number, record in enumerate(records):
+            producer.produce(
+                self.topic(stream),
+                encode(record) if isinstance(record, dict) else record,
+                on_delivery=lambda _, message, number=number: delivered.update({number: message}),
+                **{"partition": number % self.partitions} | options,
+            )
+        assert producer.flush(60) == 0
+        assert not any(message.error() for message in delivered.values())
+        return [(message.partition(), message.offset()) for _, message in sorted(delivered.items())]
+
+    def publish_catalogue(self, objects=4):
+        for dimension, parent_id in PARENTS.items():
+            self.publish([snapshot(0, Id=parent_id, Name=f"Имя {dimension}")], dimension)
+        self.publish([snapshot(n, version) for version in (1, 2) for n in range(1, objects + 1)])
+
+    def transaction(self):
+        producer = self.new_producer(**{"transactional.id": uuid.uuid4().hex})
+        producer.init_transactions(30)
+        producer.begin_transaction()
+        return producer
+
+    def recreate_topic(self, stream=OBJECTS, **config):
+        self.delete_topic(stream)
+        self._create([stream], self.partitions, config)
+        self.producer.close()
+        self.producer = self.new_producer()
+
+    def delete_topic(self, stream=OBJECTS):
+        self.admin.delete_topics([self.topic(stream)])[self.topic(stream)].result()
+        until(
+            lambda: self.topic(stream) not in self.admin.list_topics(timeout=10).topics, pause=0.02
+        )
+
+    def add_partition(self, stream=OBJECTS):
+        number = len(self.ends(stream))
+        request = [NewPartitions(self.topic(stream), number + 1)]
+        self.admin.create_partitions(request)[self.topic(stream)].result()
+        until(lambda: number in self.ends(stream), pause=0.02)
+        self.producer.list_topics(self.topic(stream), timeout=10)
+        return number
+
+    def expire(self, partition, before, stream=OBJECTS):
+        """What retention does."""
+        request = [TopicPartition(self.topic(stream), partition, before)]
+        for done in self.admin.delete_records(request).values():
+            done.result()
+
+    def ends(self, stream=OBJECTS):
+        kafka = self.servers.kafka
+        return {
+            p: bounds.end for p, bounds in kafka.bounds(kafka.topic(self.topic(stream))).items()
+        }
+
+    def commits(self, stream=OBJECTS, live=False):
+        kafka, settings = self.servers.kafka, self.servers.settings
+        group = (settings.live_group if live else settings.replay_group)(named(stream))
+        return kafka.committed(group, kafka.topic(self.topic(stream)))
+
+    def offsets(self, stream=OBJECTS, live=False):
+        return {
+            partition: commit.offset for partition, commit in self.commits(stream, live).items()
+        }
+
+    def members(self, stream=OBJECTS):
+        return self.servers.kafka.members(self.servers.settings.live_group(named(stream)))
+
+    def wait_until_caught_up(self, stream=OBJECTS):
+        until(lambda: self.offsets(stream, live=True) == self.ends(stream), 60)
+
+    def _create(self, streams, partitions, config=None):
+        topics = [
+            NewTopic(self.topic(name), partitions, 1, config=config or {}) for name in streams
+        ]
+        for created in self.admin.create_topics(topics).values():
+            created.result()
+
+        def has_leaders():
+            with suppress(DevstatsError, KafkaException):
+                kafka = self.servers.retrying_for(0).kafka
+                return all(kafka.bounds(kafka.topic(self.topic(name))) for name in streams)
+
+        until(has_leaders, pause=0.01)
+
+    # ClickHouse
+
+    def sql(self, statement):
+        self.servers.clickhouse.execute(statement)
+
+    def select(self, statement):
+        return self.servers.clickhouse.select(dict, statement)
+
+    def column(self, statement):
+        return [next(iter(row.values())) for row in self.select(statement)]
+
+    def rows(self, stream=OBJECTS):
+        table, key = named(stream).table, ", ".join(named(stream).key)
+        return self.select(f"SELECT * FROM $db.{table} FINAL ORDER BY {key}")
+
+    def versions(self, stream=OBJECTS):
+        """Object number to Version."""
+        return {int(row["Id"][:8], 16): row["SourceVersion"] for row in self.rows(stream)}
+
+    def dead_letters(self):
+        columns = "Partition, Offset, Reason, State"
+        return self.select(
+            f"SELECT {columns} FROM $db.dead_letters FINAL ORDER BY Partition, Offset"
+        )
+
+    def alter(self, change, stream=OBJECTS):
+        self.sql(f"ALTER TABLE $db.{named(stream).table} {change} SETTINGS mutations_sync = 2")
+
+    def gate(self):
+        return ledger.gate(self.servers.clickhouse)
+
+    def open_gate(self):
+        for name in ledger.GATING:
+            entry = ledger.Entry("test", "test", name, "confirmed", from_log_start=True)
+            ledger.record(self.servers.clickhouse, entry)
+
+    # The product
+
+    def backfill(self, start="earliest", **options):
+        """Of the property objects alone."""
+        return backfill(self.connect(**options), [OBJECTS], start).dimensions[0]
+
+    @contextmanager
+    def consuming(self, *streams, **options):
+        stop = Event()
+        servers = self.connect(stop=stop, **options)
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(consume, servers, [named(s) for s in streams or [OBJECTS]])
+            try:
+                yield running
+            finally:
+                stop.set()
+                with suppress(Stopped):
+                    running.result()
+
+    def environment(self, **variables):
+        addresses = self.home.addresses
+        settings = self.names | {
+            "kafka_bootstrap_servers": addresses.kafka,
+            "kafka_config": json.dumps(QUICK_GROUPS),
+            "clickhouse_url": addresses.clickhouse,
+            "sandbox_dir": self.home.path / "none",
+        }
+        return os.environ | {
+            f"DEVSTATS_{n.upper()}": str(v) for n, v in (settings | variables).items()
+        }
+
+    def start(self, *arguments, **variables):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "devstats", *arguments],
+            env=self.environment(**variables),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self._cleanup.enter_context(process)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def cli(self, *arguments, exits=0, **variables):
+        began = time.monotonic()
+        result = finish(self.start(*arguments, **variables), exits)
+        result.seconds = time.monotonic() - began
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+
+def finish(process, exits):
+    stdout, stderr = process.communicate(timeout=90)
+    assert process.returncode == exits, stdout + stderr
+    assert "Traceback" not in stderr
+    assert "s3cret" not in stdout + stderr
+    return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
