@@ -26,7 +26,9 @@ class BackfillFailed(Fatal):
 
     def __init__(self, report: Report) -> None:
         failed = [entry for entry in report.dimensions if entry.outcome != "confirmed"]
-        super().__init__("\n".join(f"{entry.dimension}: {entry.error}" for entry in failed))
+        others = ", ".join(entry.dimension for entry in failed[1:])
+        also = f" Failed too: {others}." if others else ""
+        super().__init__(f"{failed[0].dimension}: {failed[0].error}{also}")
         self.report = report
 
 
@@ -60,8 +62,10 @@ def _run_all(run: Run, starts: dict[Stream, Start]) -> Report:
                 run.replay(plan)
         except (Stopped, Blocked, BadUsage):
             raise
-        except DevstatsError:
-            log.error("%s: failed", stream.name)
+        except DevstatsError as error:
+            log.error("%s: failed: %s", stream.name, error)
+            # With a server gone, each dimension would only wait out its budget in turn.
+            run.servers.reach()
     report = Report(run.id, run.correlation_id, [run.entries[stream.name] for stream in starts])
     if any(entry.outcome != "confirmed" for entry in report.dimensions):
         raise BackfillFailed(report)

@@ -89,7 +89,7 @@ class _Check:
         servers, plan = self._servers, self._plan
         group = servers.settings.live_group(self._stream)
         deadline = time.monotonic() + servers.settings.verify_wait_seconds
-        while servers.kafka.members(group):
+        while servers.kafka.has_members(group):
             self._is_live = True
             marks, _ = live_position(servers, self._stream, plan.topic, plan.origin)
             if not (lag := offsets.lag(marks, plan.checkpoint)):

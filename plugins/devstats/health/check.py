@@ -52,7 +52,7 @@ def read_consumer(servers: Servers, stream: Stream, state: StreamHealth) -> None
     marks, log = live_position(servers, stream, topic, origin)
     state.lag = offsets.lag(marks, {partition: bounds.end for partition, bounds in log.items()})
     idle: Literal["stopped", "off"] = "stopped" if kafka.committed(group, topic) else "off"
-    state.consumer = "running" if kafka.members(group) else idle
+    state.consumer = "running" if kafka.has_members(group) else idle
     if state.consumer != "off":
         starts = {p: max(mark.offset, log[p].start) for p, mark in marks.items()}
         unread = {p: offset for p, offset in starts.items() if offset < log[p].stable}

@@ -11,6 +11,7 @@ from devstats.errors import BadUsage, DevstatsError, Fatal, Transient
 
 Client = TypeVar("Client")
 
+REQUEST_SECONDS = 3
 DEFAULTS = {"client.id": "devstats", "reconnect.backoff.max.ms": 2000}
 CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
@@ -72,7 +73,7 @@ class ClientConfig:
     def translate(self, error: KafkaError, subject: str) -> DevstatsError:
         if error.code() in FORBIDDEN:
             return Fatal(f"Kafka denies access to {subject} ({error.name()}). Grant the ACL.")
-        if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+        if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._WAIT_COORD):
             return Transient(
                 f"Kafka at {self.address} does not answer. "
                 "Check the address, security.protocol and that the broker is up."

@@ -1,14 +1,14 @@
 """Questions to the broker about topics and groups, and commits for groups without members."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent import futures
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-from typing import Any, NamedTuple
+from functools import _lru_cache_wrapper, cache
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    ConsumerGroupState,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -19,10 +19,11 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from devstats.contracts.offsets import Bounds, Commit
 from devstats.errors import Fatal, Missing
-from devstats.kafka.client_config import ClientConfig
+from devstats.kafka.client_config import REQUEST_SECONDS, ClientConfig
+from devstats.kafka.group_offsets import GroupOffsets
 from devstats.retry import Patience
 
-REQUEST_SECONDS = 3
+T = TypeVar("T")
 
 
 class Topic(NamedTuple):
@@ -34,26 +35,22 @@ class Topic(NamedTuple):
 @dataclass(frozen=True)
 class Cluster:
     config: ClientConfig
-    connect: Callable[[], AdminClient]
+    admin: "_lru_cache_wrapper[AdminClient]"
+    offsets_of: Callable[[str], GroupOffsets]
     patience: Patience
 
     @classmethod
     def of(cls, properties: Mapping[str, Any], patience: Patience) -> "Cluster":
+        """Each client is made on first use."""
         config = ClientConfig(properties)
-        return cls(config, cache(lambda: config.create(AdminClient)), patience)
-
-    @property
-    def admin(self) -> AdminClient:
-        return self.connect()
+        admin = cache(lambda: config.create(AdminClient))
+        return cls(config, admin, cache(lambda group: GroupOffsets(config, group)), patience)
 
     def reach(self) -> None:
-        def describe(_: None, **options: Any) -> dict[None, Any]:
-            return {None: self.admin.describe_cluster(**options)}
-
-        self._ask("the cluster", describe, None)
+        self._ask("the cluster", AdminClient.describe_cluster)
 
     def topic(self, name: str) -> Topic:
-        found = self._ask(f"topic {name}", self.admin.describe_topics, TopicCollection([name]))
+        found = self._ask(f"topic {name}", AdminClient.describe_topics, TopicCollection([name]))
         partitions = sorted(partition.id for partition in found[name].partitions)
         return Topic(name, str(found[name].topic_id), partitions)
 
@@ -70,46 +67,58 @@ class Cluster:
         return {partition: offset for partition, offset in found.items() if offset >= 0}
 
     def committed(self, group: str, topic: Topic) -> dict[int, Commit]:
-        asked = [TopicPartition(topic.name, partition) for partition in topic.partitions]
-        return {
-            found.partition: Commit(found.offset, found.metadata or "")
-            for found in self._group_offsets(self.admin.list_consumer_group_offsets, group, asked)
-            if found.offset >= 0
-        }
+        return self._retry(
+            f"topic {topic.name} for group {group}",
+            lambda: self.offsets_of(group).read(topic.name, topic.partitions),
+        )
 
     def commit(self, group: str, topic: Topic, commits: Mapping[int, Commit]) -> None:
-        offsets = to_partitions(topic, commits)
-        self._group_offsets(self.admin.alter_consumer_group_offsets, group, offsets)
+        self._retry(
+            f"topic {topic.name} for group {group}",
+            lambda: self.offsets_of(group).write(topic.name, commits),
+        )
 
-    def members(self, group: str) -> int:
-        found = self._ask(f"group {group}", self.admin.describe_consumer_groups, [group])
-        return len(found[group].members)
+    def has_members(self, group: str) -> bool:
+        listed = self._ask("the groups", AdminClient.list_consumer_groups)[None]
+        states = [found.state for found in listed.valid if found.group_id == group]
+        if listed.errors and not states:
+            raise self.config.translate(listed.errors[0], "the groups")
+        return bool(set(states) - {ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD})
 
     def _offsets(
         self, topic: Topic, spec: object, level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
     ) -> dict[int, int]:
         request = {TopicPartition(topic.name, partition): spec for partition in topic.partitions}
-        found = self._ask(
-            f"topic {topic.name}", self.admin.list_offsets, request, isolation_level=level
-        )
+        call = AdminClient.list_offsets
+        found = self._ask(f"topic {topic.name}", call, request, isolation_level=level)
         return {asked.partition: answer.offset for asked, answer in found.items()}
 
-    def _group_offsets(
-        self, call: Callable[..., Any], group: str, partitions: list[TopicPartition]
-    ) -> list[TopicPartition]:
-        def attempt() -> list[TopicPartition]:
-            request = [ConsumerGroupTopicPartitions(group, partitions)]
-            answers: list[TopicPartition] = self._await(call, request)[group].topic_partitions
-            raise_partition_errors(answers)
-            return answers
+    def _ask(
+        self, subject: str, call: Callable[..., Any], *request: object, **options: Any
+    ) -> dict[Any, Any]:
+        """The answers by their keys; a single answer is under None."""
 
-        return self._retry(f"group {group} on topic {partitions[0].topic}", attempt)  # type: ignore[no-any-return]
+        def attempt() -> dict[Any, Any]:
+            admin = self.admin()
+            sent = call(admin, *request, request_timeout=REQUEST_SECONDS, **options)
+            pending = sent if isinstance(sent, dict) else {None: sent}
+            while futures.wait(pending.values(), timeout=0.05).not_done:
+                # Polling runs the callbacks: errors, and the renewal of OAuth tokens.
+                admin.poll(0)
+                self.config.raise_if_refused()
+            admin.poll(0)
+            try:
+                return {key: answer.result() for key, answer in pending.items()}
+            except KafkaException as failure:
+                if failure.args[0].code() != KafkaError._TIMED_OUT:
+                    # After a change of leader, the client would repeat its stale epoch for ever.
+                    self.admin.cache_clear()
+                raise
 
-    def _ask(self, subject: str, call: Callable[..., Any], request: object, **options: Any) -> Any:
-        return self._retry(subject, lambda: self._await(call, request, **options))
+        return self._retry(subject, attempt)
 
-    def _retry(self, subject: str, action: Callable[[], Any]) -> Any:
-        def attempt() -> Any:
+    def _retry(self, subject: str, action: Callable[[], T]) -> T:
+        def attempt() -> T:
             try:
                 return action()
             except KafkaException as failure:
@@ -120,27 +129,7 @@ class Cluster:
                     "Create it, or check DEVSTATS_TOPIC_PREFIX."
                 )
             if error.code() == KafkaError.UNKNOWN_MEMBER_ID:
-                raise Fatal(f"Kafka will not move {subject}: it has members. Stop them first.")
+                raise Fatal(f"Kafka refuses a commit to {subject}: it has members. Stop them.")
             raise self.config.translate(error, subject)
 
         return self.patience.retry(attempt)
-
-    def _await(self, call: Callable[..., Any], request: object, **options: Any) -> dict[Any, Any]:
-        pending = call(request, request_timeout=REQUEST_SECONDS, **options)
-        while futures.wait(pending.values(), timeout=0.05).not_done:
-            # Polling runs the callbacks: errors, and the renewal of OAuth tokens.
-            self.admin.poll(0)
-            self.config.raise_if_refused()
-        self.admin.poll(0)
-        return {key: answer.result() for key, answer in pending.items()}
-
-
-def to_partitions(topic: Topic, commits: Mapping[int, Commit]) -> list[TopicPartition]:
-    return [TopicPartition(topic.name, p, c.offset, c.metadata) for p, c in commits.items()]
-
-
-def raise_partition_errors(answers: Iterable[TopicPartition]) -> None:
-    """A refused commit raises nothing by itself: each partition carries its own error."""
-    for answer in answers:
-        if answer.error:
-            raise KafkaException(answer.error)

@@ -8,7 +8,8 @@ from devstats.contracts.offsets import Mark, Marks, Origin, to_commits
 from devstats.contracts.records import Fetch
 from devstats.errors import LogChanged, Transient
 from devstats.kafka.client_config import FORBIDDEN
-from devstats.kafka.cluster import Cluster, Topic, raise_partition_errors, to_partitions
+from devstats.kafka.cluster import Cluster, Topic
+from devstats.kafka.group_offsets import commit
 from devstats.kafka.polling import POLL_RECORDS, poll
 from devstats.kafka.range_reader import check_same_topic
 from devstats.logs import log
@@ -61,9 +62,8 @@ class Member:
         }
         if not self._stored:
             return
-        offsets = to_partitions(self._topic, to_commits(self._stored, self._origin))
         try:
-            raise_partition_errors(self._consumer.commit(offsets=offsets, asynchronous=False))
+            commit(self._consumer, self._topic.name, to_commits(self._stored, self._origin))
         except KafkaException as failure:
             error = self._cluster.config.translate(failure.args[0], f"group {self._group}")
             if failure.args[0].code() in FORBIDDEN:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from confluent_kafka import TopicPartition
 
 from devstats.errors import Transient
-from devstats.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
+from devstats.kafka.client_config import REQUEST_SECONDS
+from devstats.kafka.cluster import Cluster, Topic
 from devstats.kafka.polling import POLL_RECORDS, poll
 from devstats.kafka.range_reader import POLL_SECONDS, bounded_consumer
 

@@ -21,7 +21,9 @@ class Outgoing(NamedTuple):
 
 def create_topics(cluster: Cluster, partitions: Mapping[str, int]) -> None:
     requests = [NewTopic(name, count, 1) for name, count in partitions.items()]
-    for created in cluster.admin.create_topics(requests, request_timeout=DELIVERY_SECONDS).values():
+    for created in (
+        cluster.admin().create_topics(requests, request_timeout=DELIVERY_SECONDS).values()
+    ):
         try:
             created.result()
         except KafkaException as failure:
