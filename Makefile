@@ -30,3 +30,15 @@ lint: install
 
 test: lint
 	$(BIN)/pytest
+
+soak: install
+	$(BIN)/python -m tests.faults.soak
+
+fuzz: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python atheris
+	$(BIN)/python -m tests.faults.fuzz -max_total_time=600
+
+# make bench SECTIONS="peers live" runs a part.
+BENCH_DIR ?= build/bench
+bench: install
+	DEVSTATS_SANDBOX_DIR=$(BENCH_DIR) $(BIN)/python -m benchmarks $(SECTIONS)

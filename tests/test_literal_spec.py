@@ -20,8 +20,8 @@ def test_a_live_group_cannot_be_reset_so_replay_has_its_own(site):
     kafka = site.servers.kafka
     with site.consuming():
         site.wait_until_caught_up()
+        live_group = site.servers.settings.live_group(OBJECTS)
         with pytest.raises(Fatal, match="it has members"):
-            live_group = site.servers.settings.live_group(OBJECTS)
             kafka.commit(live_group, kafka.topic(site.topic()), {0: Commit(0, "")})
 
         assert site.backfill().read == 2

@@ -9,6 +9,7 @@ from devstats.errors import BadUsage, Fatal
 from devstats.migrate import migrate
 from tests.support.samples import snapshot
 
+GUARDED = "ReplacingMergeTree(SourceVersion)"
 DURABLE = "SETTINGS fsync_after_insert = 1"
 
 
@@ -58,22 +59,21 @@ def test_a_foreign_table_is_left_alone_and_its_advice_works(site):
     [
         (f"ReplacingMergeTree ORDER BY Id {DURABLE}", "the engine is not"),
         (f"MergeTree ORDER BY Id {DURABLE}", "the engine is not"),
-        (f"ReplacingMergeTree(SourceVersion) ORDER BY (Id, UpsertedAt) {DURABLE}", "ordered by"),
+        (f"{GUARDED} ORDER BY (Id, UpsertedAt) {DURABLE}", "ordered by"),
         (
-            f"ReplacingMergeTree(SourceVersion) PARTITION BY toYear(UpsertedAt) ORDER BY Id {DURABLE}",
+            f"{GUARDED} PARTITION BY toYear(UpsertedAt) ORDER BY Id {DURABLE}",
             "partitioned",
         ),
         (
-            f"ReplacingMergeTree(SourceVersion) ORDER BY Id TTL toDate(UpsertedAt) + 9 {DURABLE}",
+            f"{GUARDED} ORDER BY Id TTL toDate(UpsertedAt) + 9 {DURABLE}",
             "TTL",
         ),
         ("ReplacingMergeTree(SourceVersion) ORDER BY Id SETTINGS fsync_after_insert = 0", "fsync"),
     ],
 )
 def test_an_engine_that_would_break_the_promise_stops_the_run(site, engine, fault):
-    site.sql(
-        f"CREATE OR REPLACE TABLE $db.dim_property_object AS $db.dim_property_object ENGINE = {engine}"
-    )
+    table = "$db.dim_property_object"
+    site.sql(f"CREATE OR REPLACE TABLE {table} AS {table} ENGINE = {engine}")
     site.publish([snapshot(1)])
     with pytest.raises(BackfillFailed, match=fault):
         site.backfill()

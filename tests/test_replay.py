@@ -43,7 +43,7 @@ def test_no_insert_is_larger_than_the_batch_size(site):
     site.sql("SYSTEM STOP MERGES $db.dim_property_object")
     site.publish(objects(1, 2500))
     site.backfill()
-    parts = f"SELECT rows FROM system.parts WHERE database = '{site.name}' AND table = '{OBJECTS.table}'"
+    parts = f"SELECT rows FROM system.parts WHERE database = '{site.name}' AND table LIKE 'dim%'"
     assert sorted(site.column(parts)) == [500, 1000, 1000]
 
 
@@ -122,7 +122,7 @@ def test_one_failed_dimension_holds_up_no_other(site):
     site.publish_catalogue()
     site.delete_topic("Project")
 
-    with pytest.raises(BackfillFailed, match="Project: Kafka at .* has no topic") as failure:
+    with pytest.raises(BackfillFailed, match=r"Project: Kafka at .* has no topic") as failure:
         backfill(site.servers)
 
     outcomes = [entry.outcome for entry in failure.value.report.dimensions]
@@ -134,7 +134,7 @@ def test_a_run_that_failed_on_rejects_fails_again_until_they_are_discarded(site)
     with open_run(site.servers) as run:
         plan = run.reset(OBJECTS)
         for step in (run.replay, run.replay, run.confirm):
-            with pytest.raises(Fatal, match="11 of 111 .* 11 x Id: is missing"):
+            with pytest.raises(Fatal, match=r"11 of 111 .* 11 x Id: is missing"):
                 step(plan)
     assert len(site.rows()) == 100
     assert site.offsets() == site.ends()

@@ -26,10 +26,10 @@ def found(verdict):
     return {kind: count for kind, count in verdict.counts.items() if count}
 
 
-def put(site, number, version, like=None):
+def put(site, number, version):
     site.sql(
-        f"""INSERT INTO {TABLE} SELECT * REPLACE (toUUID('{guid(number)}') AS Id, {version} AS SourceVersion)
-            FROM (SELECT * FROM {TABLE} FINAL WHERE Id = '{guid(like or number)}')"""
+        f"""INSERT INTO {TABLE} SELECT * REPLACE ({version} AS SourceVersion)
+            FROM (SELECT * FROM {TABLE} FINAL WHERE Id = '{guid(number)}')"""
     )
 
 

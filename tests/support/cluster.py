@@ -86,7 +86,9 @@ def _properties(home):
     login = "org.apache.kafka.common.security.plain.PlainLoginModule"
     return {
         "listeners": ",".join(f"{kind}://127.0.0.1:{ports[n]}" for kind, n in listeners.items()),
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+        ),
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{login} required user_loader="{SASL_PASSWORD}";'

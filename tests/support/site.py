@@ -34,7 +34,7 @@ class Site:
         self.name = f"t{uuid.uuid4().hex[:10]}"
         self.names = dict.fromkeys(("database", "topic_prefix", "group_prefix"), self.name)
         self.servers = self.connect()
-        self.admin = self.servers.kafka.admin
+        self.admin = self.servers.kafka.admin()
         self.producer = self.new_producer()
         self._cleanup = ExitStack()
 
@@ -137,7 +137,9 @@ class Site:
         }
 
     def members(self, stream=OBJECTS):
-        return self.servers.kafka.members(self.servers.settings.live_group(named(stream)))
+        """Through a new client, since an old one aborts after a broker's restart."""
+        group, admin = self.servers.settings.live_group(named(stream)), self.connect().kafka.admin()
+        return len(admin.describe_consumer_groups([group])[group].result(30).members)
 
     def wait_until_caught_up(self, stream=OBJECTS):
         until(lambda: self.offsets(stream, live=True) == self.ends(stream), 60)
