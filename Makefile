@@ -42,3 +42,16 @@ fuzz: install
 BENCH_DIR ?= build/bench
 bench: install
 	DEVSTATS_SANDBOX_DIR=$(BENCH_DIR) $(BIN)/python -m benchmarks $(SECTIONS)
+
+# Needs Chromium on PATH. The screenshots go to build/screenshots.
+browser: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python playwright
+	$(BIN)/pytest tests/extended/test_browser.py
+
+# Needs PostgreSQL's initdb and postgres, and redis-server, on PATH.
+# An environment of its own, since the Celery provider holds some packages back.
+celery: install
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-celery
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-celery --editable '.[airflow,sandbox,dev]' \
+		'apache-airflow-providers-celery' 'apache-airflow-providers-postgres' 'celery[redis]'
+	.venv-celery/bin/pytest tests/extended/test_celery.py

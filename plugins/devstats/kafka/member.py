@@ -14,7 +14,7 @@ from devstats.kafka.polling import POLL_RECORDS, poll
 from devstats.kafka.range_reader import check_same_topic
 from devstats.logs import log
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.15
 
 
 class Member:
