@@ -1,0 +1,1 @@
+"""devstats beside its peers, on the sandbox's servers. `make bench` runs it."""
