@@ -52,7 +52,7 @@ def verify():
 def ten_million():
     rig = Rig(WORKLOADS["catalogue_10m"])
     rows = [_row("backfill", rig, rig.load("command_line"))]
-    assert rig.sql("SELECT count() FROM $db.insert_errors") == ["0"], "too many parts"
+    assert rig.sql("SELECT count() FROM $db.troubles") == ["0"], "too many parts"
     rows.append(_row("verify", rig, rig.command("verify", "PropertyObject")))
     report.table("Ten million records", ["Command", "Seconds", "Thousand/s", "Peak MB"], rows)
 

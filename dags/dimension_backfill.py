@@ -80,7 +80,9 @@ with DAG(
         "from_offset": Param("earliest", f"One of: {FORMS}.", type=["string", "object", "null"]),
         "correlation_id": Param(None, "Default: the run id.", type=["null", "string"]),
         "prices": Param(
-            None, "Load prices too. Default: only with all dimensions.", type=["null", "boolean"]
+            None,
+            "Left untouched, prices load only when all dimensions are selected.",
+            type=["null", "boolean"],
         ),
     },
 ):

@@ -125,7 +125,7 @@ def test_the_users_kafka_properties_cannot_weaken_the_guarantee(site, proxy):
     risky = {"enable.auto.commit": True, "auto.commit.interval.ms": 10, "group.id": "theirs"}
     site.alter("MODIFY SETTING table_readonly = 1")
     with site.consuming(kafka=risky):
-        until(lambda: site.column("SELECT count() FROM $db.insert_errors") == [1])
+        until(lambda: site.column("SELECT count() FROM $db.troubles") == [1])
         time.sleep(0.5)
     assert not any(site.offsets(live=True).values())
 

@@ -98,7 +98,7 @@ def test_a_failed_run_insert_errors_and_dead_letters_are_findings(site):
     assert kinds(site.servers) == ["run-failed", "insert-errors"]
 
     site.alter("MODIFY SETTING table_readonly = 0")
-    site.sql("TRUNCATE TABLE $db.insert_errors")
+    site.sql("TRUNCATE TABLE $db.troubles")
     site.backfill()
     assert kinds(site.servers) == ["dead-letters"]
 
@@ -149,10 +149,26 @@ def test_an_incident_alerts_once_and_is_not_over_while_unknown():
     assert alerts(rounds) == [(1, "Wrong"), (5, "Over:"), (7, "Wrong")]
 
 
-def test_a_steady_trickle_is_one_incident_and_a_later_burst_another():
-    quiet = QUIET_SECONDS // 60 + 1
-    rounds = [about(str(n)) for n in range(30)] + [about("29")] * quiet + [about("30")]
-    assert alerts(rounds) == [(0, "Wrong"), (30 + quiet, "Wrong")]
+def test_more_items_in_an_open_incident_are_told_but_not_at_once():
+    quiet = QUIET_SECONDS // 60
+    assert alerts([about("1"), *[about("50000")] * 3 * quiet]) == [(0, "Wrong"), (quiet, "Wrong")]
+
+
+def test_ids_that_go_missing_faster_than_the_sample_turns_over_still_alert(site):
+    seen = []
+    for hour in (1, 2):
+        time = f"2026-01-01T0{hour}:00:00Z"
+        numbers = range(hour * 1000, hour * 1000 + 150)
+        site.publish(
+            [
+                {"Id": guid(n), "Version": 1, "LayoutId": guid(n), "UpsertedAt": time}
+                for n in numbers
+            ]
+        )
+        site.backfill()
+        seen.append(set(check(site.servers).findings[0].items))
+    assert seen[0] & seen[1]
+    assert seen[1] - seen[0]
 
 
 def test_only_an_id_that_stays_missing_for_ten_minutes_alerts():

@@ -80,15 +80,19 @@ def test_a_consumer_refills_a_replaced_table_and_reads_a_new_partition(site):
         until(lambda: site.versions() == {1: 1, 2: 1})
 
 
-def test_retention_that_overtook_the_group_is_named_and_it_reads_on(site, caplog):
+def test_retention_that_overtook_the_group_is_named_and_it_reads_on(site):
     with site.consuming():
         site.wait_until_caught_up()
     site.publish([snapshot(n) for n in (1, 2, 3)], partition=0)
     site.expire(0, before=2)
-    with site.consuming():
-        site.wait_until_caught_up()
+
+    result = site.cli("consume", "dimensions", "--until-caught-up", exits=1)
+
     assert site.versions() == {3: 1}
-    assert "no longer holds the offsets {0: 0}" in caplog.text
+    assert "no longer holds the offsets {0: 0}" in result.stderr
+    assert "records-lost" in [
+        finding["kind"] for finding in site.json("status", exits=1)["findings"]
+    ]
 
 
 def test_nothing_is_lost_and_no_one_restarts_anything(site, proxy):

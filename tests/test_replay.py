@@ -2,13 +2,14 @@
 
 import signal
 from datetime import UTC, datetime
+from threading import Event
 
 import pytest
 
 from devstats.backfill import BackfillFailed, backfill
 from devstats.clickhouse import dead_letters, ledger
 from devstats.contracts.streams import named
-from devstats.errors import BadUsage, Fatal
+from devstats.errors import BadUsage, Fatal, Stopped
 from devstats.migrate import migrate
 from devstats.proof import is_too_many
 from devstats.replay import open_run
@@ -214,6 +215,30 @@ def test_deleted_rows_come_back_though_the_table_deduplicates_inserts(site):
     site.sql("DELETE FROM $db.dim_property_object WHERE true")
     site.backfill()
     assert len(site.rows()) == 3
+
+
+def test_an_interrupted_repair_resumes_also_the_dimensions_that_it_had_not_reached(site):
+    site.publish_catalogue()
+    backfill(site.servers)
+    site.alter("DELETE WHERE true")
+    stop = Event()
+    with pytest.raises(Stopped):
+        backfill(site.connect(stop=stop, on_progress=lambda _: stop.set()))
+
+    backfill(site.servers, start="committed")
+    assert len(site.rows()) == 4
+
+
+def test_a_server_lost_in_mid_run_ends_it_with_a_report(site, proxy):
+    site.publish_catalogue()
+
+    def go_down(progress):
+        proxy.is_down |= progress.stream == "Project"
+
+    with pytest.raises(BackfillFailed, match=r"Project: ClickHouse .* does not answer") as failure:
+        backfill(site.connect(clickhouse=proxy.url, on_progress=go_down, retry_seconds=0.5))
+    outcomes = [entry.outcome for entry in failure.value.report.dimensions]
+    assert outcomes == ["confirmed", "failed", *["started"] * 4]
 
 
 def test_a_killed_backfill_resumes_to_the_same_table(site, proxy):

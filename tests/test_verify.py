@@ -176,6 +176,42 @@ def test_repair_adds_facts_and_never_edits_one(site):
     assert site.rows("prices") == whole
 
 
+def test_a_row_ahead_of_a_log_that_dropped_records_is_a_fault_only_on_proof(site):
+    site.publish([snapshot(1, 7), snapshot(1, 3), snapshot(2)], partition=0)
+    site.backfill()
+    site.expire(0, before=1)
+    put(site, 2, 99)
+    [verdict] = verify(site.servers, OBJECTS)
+    assert found(verdict) == {"unlogged": 1, "invented": 1}
+    assert ([e.id for e in verdict.examples], guid(1) in verdict.warnings[0]) == ([guid(2)], True)
+
+
+def test_a_forged_fact_at_a_logged_version_is_a_fault(site):
+    site.open_gate()
+    producer = site.transaction()
+    site.publish([price(1, 1), price(1, 2)], "prices", producer)
+    producer.commit_transaction()
+    backfill_prices(site.servers)
+    forged = f"* REPLACE (toUUID('{guid(1)}') AS FactId, 1 AS NewPrice)"
+    site.sql(f"INSERT INTO {FACTS} SELECT {forged} FROM (SELECT * FROM {FACTS} WHERE Version = 1)")
+    assert found(verify(site.servers, ["prices"])[0]) == {"equal": 2, "invented": 1}
+
+
+def test_repair_does_not_pass_a_closed_gate(site):
+    site.publish([price(1)], "prices")
+    [verdict] = repair(site.servers, ["prices"])
+    assert (verdict.is_clean, site.rows("prices")) == (False, [])
+    assert "gate is closed" in verdict.warnings[0]
+
+
+def test_a_log_of_unreadable_records_is_not_clean_until_they_are_discarded(site):
+    site.publish([b"<xml/>"] * 3)
+    assert "3 records are unreadable" in site.cli("verify", exits=1).stdout
+    site.backfill(max_reject_share=1)
+    site.cli("dlq", "discard", "--all")
+    site.cli("verify")
+
+
 def test_repair_needs_the_lease_and_verify_does_not(site):
     with open_run(site.servers):
         assert verify(site.servers, OBJECTS)[0].is_clean

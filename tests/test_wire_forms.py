@@ -62,6 +62,9 @@ FORMS = {
     "CloudEvents": lambda r: {"specversion": "1.0", "version": "7", "data": r},
     "Debezium": lambda r: {"schema": {"type": "struct"}, "payload": r},
     "Debezium string": lambda r: {"payload": encode(r).decode()},
+    "envelope with a version": lambda r: {"id": guid(999), "version": 9, "payload": r},
+    "body with versioned data": lambda r: r | {"data": {"Id": guid(999), "Version": 9}},
+    "null under the other name": lambda r: r | {"DeveloperId": None},
     "bare string": lambda r: encode(encode(r).decode()),
     "other ContractVersion": lambda r: r | {"ContractVersion": 2},
 }

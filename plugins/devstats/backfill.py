@@ -1,13 +1,14 @@
 """A whole backfill in one process: what the DAG does with a task for each step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from devstats.clickhouse import ledger
 from devstats.clickhouse.ledger import Entry
 from devstats.contracts.start import Start, parse_start
 from devstats.contracts.streams import DIMENSIONS, PRICES, Stream, select
-from devstats.errors import BadUsage, Blocked, DevstatsError, Fatal, Stopped
+from devstats.errors import BadUsage, Blocked, DevstatsError, Fatal, Stopped, Transient
 from devstats.logs import log
 from devstats.plan import check_starts
 from devstats.replay import Run, open_run
@@ -26,9 +27,10 @@ class BackfillFailed(Fatal):
 
     def __init__(self, report: Report) -> None:
         failed = [entry for entry in report.dimensions if entry.outcome != "confirmed"]
-        others = ", ".join(entry.dimension for entry in failed[1:])
-        also = f" Failed too: {others}." if others else ""
-        super().__init__(f"{failed[0].dimension}: {failed[0].error}{also}")
+        first = next(entry for entry in failed if entry.error)
+        others = ", ".join(entry.dimension for entry in failed if entry is not first)
+        also = f" Not confirmed either: {others}." if others else ""
+        super().__init__(f"{first.dimension}: {first.error}{also}")
         self.report = report
 
 
@@ -54,19 +56,30 @@ def backfill_prices(servers: Servers, correlation_id: str | None = None) -> Repo
 
 def _run_all(run: Run, starts: dict[Stream, Start]) -> Report:
     check_starts(run.servers, starts)
-    for stream, start in starts.items():
-        try:
-            plan = run.reset(stream, start)
-            run.replay(plan)
-            while run.confirm(plan):
+    plans = []
+    with suppress(Transient):
+        # All are reset first: resumed after a kill, none may pass on an earlier run's commit.
+        for stream, start in starts.items():
+            with _on_its_own(run, stream):
+                plans.append(run.reset(stream, start))
+        for plan in plans:
+            with _on_its_own(run, plan.stream):
                 run.replay(plan)
-        except (Stopped, Blocked, BadUsage):
-            raise
-        except DevstatsError as error:
-            log.error("%s: failed: %s", stream.name, error)
-            # With a server gone, each dimension would only wait out its budget in turn.
-            run.servers.reach()
-    report = Report(run.id, run.correlation_id, [run.entries[stream.name] for stream in starts])
+                while run.confirm(plan):
+                    run.replay(plan)
+    report = Report(run.id, run.correlation_id, [run.entry(stream.name) for stream in starts])
     if any(entry.outcome != "confirmed" for entry in report.dimensions):
         raise BackfillFailed(report)
     return report
+
+
+@contextmanager
+def _on_its_own(run: Run, stream: Stream) -> Iterator[None]:
+    """One dimension's failure spares the others, unless a server is gone for them all."""
+    try:
+        yield
+    except (Stopped, Blocked, BadUsage):
+        raise
+    except DevstatsError as error:
+        log.error("%s: failed: %s", stream.name, error)
+        run.servers.reach()

@@ -33,6 +33,10 @@ class LogChanged(Fatal):
     """The topic or the table is no longer the one that reading began with."""
 
 
+class RecordsLost(LogChanged):
+    """The log dropped records before a live consumer had read them."""
+
+
 class Blocked(DevstatsError):
     """Another run holds the lease, or the gate is closed: wait."""
 

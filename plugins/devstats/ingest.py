@@ -6,14 +6,14 @@ from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import closing, suppress
 from threading import Event
 
-from devstats.clickhouse import ledger
+from devstats.clickhouse import ledger, troubles
 from devstats.contracts import offsets
 from devstats.contracts.counts import Progress
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Marks
 from devstats.contracts.records import Fetch
 from devstats.contracts.streams import PRICES, Stream
-from devstats.errors import Blocked, LogChanged, Missing, Stopped, Transient
+from devstats.errors import Blocked, LogChanged, Missing, RecordsLost, Stopped, Transient
 from devstats.kafka.member import Member
 from devstats.kafka.polling import POLL_RECORDS
 from devstats.loader.batch import Batch, batches
@@ -66,22 +66,31 @@ class LiveConsumer:
         self._group = servers.settings.live_group(stream)
         self._decoder = Decoder(stream, servers.settings.message_id_header)
         self._checked_at = time.monotonic()
+        self._loss: RecordsLost | None = None
 
     def run(self, ignore_gate: bool) -> None:
         with suppress(Stopped):
             if self._stream is PRICES and not ignore_gate:
                 self._pass_gate()
-            told = None
-            while True:
-                try:
-                    return self._session()
-                except (LogChanged, Missing, Transient) as error:
-                    if self._until_caught_up and not isinstance(error, LogChanged):
-                        raise
-                    if told != str(error):
-                        told = str(error)
-                        log.warning("%s starts again by itself after this: %s", self._group, error)
-                    self._servers.patience.sleep(RESTART_SECONDS)
+            self._read_through_changes()
+        if self._loss and self._until_caught_up:
+            raise self._loss
+
+    def _read_through_changes(self) -> None:
+        told = None
+        while True:
+            try:
+                return self._session()
+            except (LogChanged, Missing, Transient) as error:
+                if self._until_caught_up and not isinstance(error, LogChanged):
+                    raise
+                if isinstance(error, RecordsLost):
+                    self._loss, database = error, self._servers.clickhouse
+                    troubles.record(database, "records-lost", self._stream.name, str(error))
+                if told != str(error):
+                    told = str(error)
+                    log.warning("%s starts again by itself after this: %s", self._group, error)
+                self._servers.patience.sleep(RESTART_SECONDS)
 
     def _pass_gate(self) -> None:
         told = None

@@ -39,9 +39,13 @@ class Run:
     lease: Lease
     entries: dict[str, Entry]
 
+    def entry(self, dimension: str) -> Entry:
+        fresh = Entry(self.id, self.correlation_id, dimension, "started")
+        return self.entries.setdefault(dimension, fresh)
+
     def reset(self, stream: Stream, start: Start = "earliest") -> Plan:
         """Freezes the checkpoint and moves the replay group to the start."""
-        self.entries[stream.name] = Entry(self.id, self.correlation_id, stream.name, "started")
+        self.entries.pop(stream.name, None)
         with self._step(stream.name):
             plan = make_plan(self.servers, stream, start)
             self._commit(plan, plan.starts)
@@ -120,9 +124,6 @@ class Run:
     @contextmanager
     def _step(self, dimension: str) -> Iterator[None]:
         began = time.monotonic()
-        self.entries.setdefault(
-            dimension, Entry(self.id, self.correlation_id, dimension, "started")
-        )
         try:
             yield
         except DevstatsError as error:
@@ -138,10 +139,10 @@ class Run:
         self._count(dimension, Counts(), time.monotonic() - began)
 
     def _count(self, dimension: str, counts: Counts, seconds: float) -> None:
-        self.entries[dimension] = self.entries[dimension].plus(counts, seconds)
+        self.entries[dimension] = self.entry(dimension).plus(counts, seconds)
 
     def _record(self, dimension: str, **changes: object) -> Entry:
-        entry = replace(self.entries[dimension], **changes)
+        entry = replace(self.entry(dimension), **changes)
         ledger.record(self.servers.clickhouse, entry)
         self.entries[dimension] = entry
         return entry

@@ -39,15 +39,23 @@ class Verdict:
     unread: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     repaired: int = 0
+    too_many_rejected: bool = False
+    """By the backfill's limit, less what was discarded."""
 
     @property
     def is_clean(self) -> bool:
-        return not self.unread and not any(self.counts[kind] for kind in FAULTS)
+        return not self._faults
+
+    @property
+    def _faults(self) -> list[str]:
+        return [
+            *(f"{self.counts[kind]} {kind}" for kind in FAULTS if self.counts[kind]),
+            *(f"could not read {part}" for part in self.unread),
+            *([f"{self.rejected} records are unreadable"] if self.too_many_rejected else []),
+        ]
 
     def __str__(self) -> str:
-        faults = [f"{self.counts[kind]} {kind}" for kind in FAULTS if self.counts[kind]]
-        unread = [f"could not read {part}" for part in self.unread]
-        return f"{self.stream}: {', '.join(faults + unread) or 'matches the log'}"
+        return f"{self.stream}: {', '.join(self._faults) or 'matches the log'}"
 
 
 def is_repairable(stream: Stream, kind: str) -> bool:

@@ -5,19 +5,22 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
-from devstats.clickhouse.comparison import Differences
+from devstats.clickhouse import dead_letters, ledger
+from devstats.clickhouse.comparison import Difference, Differences
 from devstats.contracts import offsets
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Mark
 from devstats.contracts.records import Unreadable
-from devstats.contracts.streams import STREAMS, select
+from devstats.contracts.streams import PRICES, STREAMS, select
 from devstats.kafka.range_reader import RangeReader, read_at
 from devstats.loader.batch import batches
 from devstats.loader.compare import compare
 from devstats.loader.writer import Writer
 from devstats.logs import log
 from devstats.plan import Plan, live_position, make_plan
+from devstats.proof import is_too_many
 from devstats.replay import open_run
 from devstats.servers import Servers
 from devstats.verdict import MAX_EXAMPLES, Verdict, example, is_repairable
@@ -42,7 +45,9 @@ def repair(
         for stream in chosen:
             check = _Check(servers, make_plan(servers, stream))
             verdict = check.run()
-            if check.to_rewrite:
+            if stream is PRICES and not (gate := ledger.gate(servers.clickhouse)).is_open:
+                verdict.warnings.append(f"not repaired. {gate}")
+            elif check.to_rewrite:
                 log.info("Repairing %s", verdict)
                 run.lease.ensure()
                 written = check.rewrite()
@@ -61,6 +66,7 @@ class _Check:
         self._decoder = Decoder(self._stream, servers.settings.message_id_header)
         self._verdict = Verdict(plan.dimension)
         self._is_live = False
+        self._doubtful: list[str] = []
         self._later: set[tuple[str, int | None]] = set()
         self._later_marks = {partition: Mark.at(end) for partition, end in plan.checkpoint.items()}
 
@@ -72,6 +78,12 @@ class _Check:
             self._wait_for_live_group()
             for differences in compared.differences:
                 self._judge(differences)
+        if self._doubtful:
+            verdict.warnings.append(
+                f"{len(self._doubtful)} rows, such as {self._doubtful[0]}, have a Version that the "
+                "log lacks. It has dropped records, so they may be right"
+            )
+        verdict.too_many_rejected = verdict.rejected > 0 and self._has_too_many_rejects()
         return verdict
 
     def rewrite(self) -> int:
@@ -111,15 +123,41 @@ class _Check:
             self._read_later_records()
             listed = [d for d in listed if (d.key, d.stored_version) not in self._later]
             explained = len(differences.listed) - len(listed)
+        doubtful = []
+        if kind == "invented":
+            doubtful = [d.key[:36] for d in listed if not self._was_never_logged(d)]
+            listed = [d for d in listed if self._was_never_logged(d)]
+            self._doubtful += doubtful
         room = 0 if kind == "unlogged" else max(0, MAX_EXAMPLES - counts[kind])
         database = self._servers.settings.database
         self._verdict.examples += [example(database, self._stream, kind, d) for d in listed[:room]]
         counts["later"] += explained
-        counts[kind] += differences.count - explained
+        counts["unlogged"] += len(doubtful)
+        counts[kind] += differences.count - explained - len(doubtful)
         if is_repairable(self._stream, kind):
             for found in listed:
                 assert found.partition is not None and found.offset is not None  # noqa: PT018
                 self.to_rewrite[found.partition].append(found.offset)
+
+    def _was_never_logged(self, found: Difference) -> bool:
+        """A row's deletion is advised only on proof that no dropped record can be behind it."""
+        has_another_versions_payload = self._stream is not PRICES and "Payload" not in found.columns
+        return has_another_versions_payload or self._log_is_whole
+
+    @cached_property
+    def _log_is_whole(self) -> bool:
+        plan = self._plan
+        if any(bounds.start for bounds in plan.log.values()):
+            return False
+        has_every_offset = self._verdict.read == sum(plan.checkpoint.values())
+        return has_every_offset or not self._servers.kafka.may_be_compacted(plan.topic)
+
+    def _has_too_many_rejects(self) -> bool:
+        plan, verdict = self._plan, self._verdict
+        whole = {partition: Mark(b.start, b.end) for partition, b in plan.log.items()}
+        accepted = dead_letters.in_range(self._servers.clickhouse, plan.source, whole, "discarded")
+        rejected = verdict.rejected - sum(group.count for group in accepted)
+        return is_too_many(rejected, verdict.read, self._servers.settings)
 
     def _read_later_records(self) -> None:
         kafka = self._servers.kafka

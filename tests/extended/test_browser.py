@@ -1,6 +1,5 @@
 """The operator's path in real Chromium: `make browser`."""
 
-import re
 import shutil
 
 import pytest
@@ -13,6 +12,7 @@ from devstats.sandbox.scheduler import USER
 from devstats.sandbox.traffic import Traffic, encode
 from tests.scheduler.airflow import ROOT, running_airflow
 from tests.support.samples import ALL_DIMENSIONS
+from tests.support.waiting import until
 
 SCREENSHOTS = ROOT / "build" / "screenshots"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -54,19 +54,18 @@ def test_trigger_from_the_form_see_the_run_and_look_up_an_object(site, page):
         page.locator("input[name=password]").fill(site.home.addresses.password)
         page.locator("button[type=submit]").click()
 
-        page.get_by_role("button", name="Trigger", exact=True).first.click()
+        page.get_by_role("button", name="Trigger Dag").click()
         form = page.get_by_role("dialog")
         for name in ALL_DIMENSIONS[:-1]:
-            form.get_by_label(f"Remove {name}", exact=True).click()
+            form.get_by_text(name, exact=True).locator("..").get_by_role("button").click()
         page.screenshot(path=SCREENSHOTS / "form.png")
         form.get_by_role("button", name="Trigger", exact=True).click()
-        page.wait_for_url(re.compile("/runs/"))
-        [run] = airflow.call("GET", "dags/dimension_backfill/dagRuns")["dag_runs"]
+        [run] = until(lambda: airflow.call("GET", "dags/dimension_backfill/dagRuns")["dag_runs"])
         assert run["conf"]["dimensions"] == ["PropertyObject"]
         assert run["conf"].get("prices") is None
         assert airflow.wait(f"dags/dimension_backfill/dagRuns/{run['dag_run_id']}") == "success"
 
-        page.get_by_role("link", name="devstats", exact=True).and_(page.locator("nav *")).click()
+        page.get_by_role("link", name="devstats", exact=True).first.click()
         frame = page.frame_locator("iframe")
         row = frame.get_by_role("row").filter(has_text=run["dag_run_id"])
         expect(row).to_contain_text("PropertyObject confirmed")

@@ -84,7 +84,8 @@ class Arena:
     def run(self, job):
         process = self.start(job, direct=True, once=True)
         process.join(90)
-        assert process.exitcode == 0, process.log.read_text()
+        said = process.log.read_text()
+        assert process.exitcode == 0 or (self.model.gone and "no longer holds" in said), said
 
     def catch_up_later(self):
         """Records came after the run froze its end, so one more run is due."""

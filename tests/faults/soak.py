@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from tests.faults import faults
@@ -15,6 +16,7 @@ from tests.support.proxy import Proxy
 from tests.support.site import Site
 
 ROUNDS_A_SITE = 10
+LANES = 3
 
 
 def play(home, pairs, dice):
@@ -34,23 +36,27 @@ def play(home, pairs, dice):
                 yield job, fault.__name__, arena.records - before
 
 
-def main(count=520, seed=1):
-    dice, began = random.Random(seed), time.monotonic()
-    pairs = (faults.PAIRS * count)[:count]
-    dice.shuffle(pairs)
-    tally, records = Counter(), 0
+def lane(pairs, seed):
+    """Rounds mostly wait, so several lanes run side by side, each with its own servers."""
+    played = []
     with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder)) as home:
-        for job, fault, published in play(home, pairs, dice):
-            tally[fault] += 1
-            records += published
-            print(
-                f"{tally.total():4} {time.monotonic() - began:6.1f} s  {fault}, during {job}",
-                flush=True,
-            )
-    for fault, times in sorted(tally.items()):
+        for job, fault, records in play(home, pairs, random.Random(seed)):
+            print(f"{fault}, during {job}", flush=True)
+            played.append((fault, records))
+    return played
+
+
+def main(count=520, seed=1):
+    began, pairs = time.monotonic(), (faults.PAIRS * count)[:count]
+    random.Random(seed).shuffle(pairs)
+    with ThreadPoolExecutor(LANES) as threads:
+        lanes = [threads.submit(lane, pairs[n::LANES], f"{seed} {n}") for n in range(LANES)]
+        played = [one for finished in as_completed(lanes) for one in finished.result()]
+    for fault, times in sorted(Counter(fault for fault, _ in played).items()):
         print(f"{times:4} {fault}")
     print(
-        f"{tally.total()} faults, {records} records, seed {seed}: none lost, regressed or doubled."
+        f"{len(played)} faults, {sum(records for _, records in played)} records, seed {seed}, "
+        f"{time.monotonic() - began:.0f} s: no row lost, regressed or doubled."
     )
 
 

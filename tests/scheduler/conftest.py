@@ -61,6 +61,6 @@ def airflow(site, receiver, statsd):
 def healthy(site, airflow, receiver):
     """Whole tables, no open incident, and an empty inbox."""
     backfill(site.servers)
-    site.sql("TRUNCATE TABLE $db.insert_errors")
+    site.sql("TRUNCATE TABLE $db.troubles")
     assert airflow.run("devstats_watchdog") == "success"
     receiver.alerts.clear()

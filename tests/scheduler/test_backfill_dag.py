@@ -118,7 +118,7 @@ def test_a_task_that_is_told_to_stop_lets_go_of_the_lease(site, airflow):
     site.alter("MODIFY SETTING table_readonly = 1")
     try:
         run = airflow.backfill(dimensions=["PropertyObject"])
-        until(lambda: site.column("SELECT count() FROM $db.insert_errors")[0], pause=0.5)
+        until(lambda: site.column("SELECT count() FROM $db.troubles")[0], pause=0.5)
         assert "dimension_backfill/manual" in site.cli("backfill", exits=3).stderr
         airflow.call("PATCH", run, {"state": "failed"})
         until(lambda: "stopped" in site.column("SELECT Outcome FROM $db.backfill_runs"), 15)

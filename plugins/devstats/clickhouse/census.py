@@ -7,7 +7,7 @@ import msgspec
 from devstats.clickhouse.database import Database
 from devstats.contracts.streams import Stream
 
-GAP_SAMPLE = 100
+GAP_SAMPLE = 50
 
 
 class Size(msgspec.Struct):
@@ -21,7 +21,7 @@ class Gap(msgspec.Struct):
     overdue: int
     """Those first referred to longer ago than the setting allows."""
     ids: list[str]
-    """A sample: the overdue first, and among them the newest."""
+    """A sample: the newest overdue, and the oldest, which stay in it however many follow."""
 
 
 def size(database: Database, stream: Stream) -> Size:
@@ -34,10 +34,11 @@ def gaps(database: Database, overdue_seconds: int) -> list[Gap]:
     return database.select(
         Gap,
         f"""SELECT Dimension, count() AS Count, countIf(IsOverdue) AS Overdue,
-                   arrayMap(gap -> gap.3, groupArraySorted({GAP_SAMPLE})(
-                       (NOT IsOverdue, -toUnixTimestamp64Milli(FirstReferredAt), Id))) AS Ids
+                   arrayDistinct(arrayMap(gap -> gap.3, arrayConcat(
+                       groupArraySorted({GAP_SAMPLE})((NOT IsOverdue, -At, Id)),
+                       groupArraySorted({GAP_SAMPLE})((NOT IsOverdue, At, Id))))) AS Ids
             FROM (
-                SELECT *,
+                SELECT *, toUnixTimestamp64Milli(FirstReferredAt) AS At,
                        FirstReferredAt < now() - toIntervalSecond({{seconds:UInt32}}) AS IsOverdue
                 FROM $db.dimension_gaps
             )

@@ -92,11 +92,13 @@ def _query(stream: Stream, in_range: str) -> str:
         for bit, name in enumerate(compared)
     ]
     if stream is PRICES:
-        key_text, highest = "concat(K0, K2, K1)", "max(Logged) OVER (PARTITION BY K0)"
+        # Retention takes an object's oldest facts first, so from there on the log should have all.
+        key_text, known = "concat(K0, K2, K1)", "min(Logged) OVER (PARTITION BY K0)"
+        unexplained = f"Logged IS NULL AND Stored >= {known}"
         content = f"cityHash64(tuple(l.{', l.'.join(compared)}))"
     else:
         # A resend has its own Kafka timestamp, so perhaps another UpsertedAt: no conflict.
-        key_text, highest, content = "toString(K0)", "Logged", "l.Payload"
+        key_text, unexplained, content = "toString(K0)", "Stored > Logged", "l.Payload"
     return f"""
         WITH stored AS (
             SELECT {", ".join(stored)} FROM $db.{stream.table} FINAL WHERE {in_range}
@@ -115,7 +117,7 @@ def _query(stream: Stream, in_range: str) -> str:
         ), judged AS (
             SELECT *, multiIf(
                 Stored IS NULL, 'missing',
-                Stored > {highest}, 'ahead',
+                {unexplained}, 'ahead',
                 Logged IS NULL, 'unlogged',
                 Stored < Logged, 'stale',
                 Best.3 != 0, 'damaged',

@@ -11,6 +11,8 @@ from devstats.clickhouse.database import Database
 from devstats.contracts.offsets import Mark
 from devstats.contracts.records import Reject, StoredRecord, headers_of
 
+State = Literal["open", "replayed", "discarded"]
+
 COLUMNS = {
     "Stream": "String",
     "Topic": "String",
@@ -81,7 +83,7 @@ def add(
     database: Database,
     source: Source,
     rejects: Sequence[Reject],
-    state: Literal["open", "replayed"] = "open",
+    state: State = "open",
 ) -> None:
     rows = [
         [
@@ -111,22 +113,23 @@ def by_reason(database: Database, selected: Filter) -> list[Group]:
     return _groups(database, selected.sql, **selected.values)
 
 
-def in_range(database: Database, source: Source, marks: Mapping[int, Mark]) -> list[Group]:
-    """The open dead letters among the records that `marks` cover."""
+def in_range(
+    database: Database, source: Source, marks: Mapping[int, Mark], state: State = "open"
+) -> list[Group]:
+    """The dead letters among the records that `marks` cover."""
     ranges = " OR ".join(
         f"Partition = {partition:d} AND Offset >= {mark.since:d} AND Offset < {mark.offset:d}"
         for partition, mark in marks.items()
     )
-    condition = (
-        f"State = 'open' AND Topic = {{topic:String}} AND TopicId = {{id:String}} AND ({ranges})"
-    )
-    return _groups(database, condition, topic=source.topic, id=source.topic_id)
+    same = "State = {state:String} AND Topic = {topic:String} AND TopicId = {id:String}"
+    values = {"state": state, "topic": source.topic, "id": source.topic_id}
+    return _groups(database, f"{same} AND ({ranges})", **values)
 
 
-def ever(database: Database) -> int:
-    """How many records were ever rejected. It grows only with a new one."""
-    sql = "SELECT count() AS n FROM $db.dead_letters FINAL"
-    return int(database.select(dict, sql)[0]["n"])
+def ever(database: Database) -> dict[str, int]:
+    """How many of each stream's records were ever rejected. It grows only with a new one."""
+    sql = "SELECT Stream, count() AS Count FROM $db.dead_letters FINAL GROUP BY Stream"
+    return {row["Stream"]: row["Count"] for row in database.select(dict, sql)}
 
 
 def one_by_one(database: Database, selected: Filter, limit: int) -> list[Letter]:

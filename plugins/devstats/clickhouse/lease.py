@@ -94,6 +94,7 @@ class Lease:
                 self._write(self._database, "wanting")
                 claims = live_claims(self._database)
                 rivals = [claim for claim in claims if claim.run_id != self._run_id]
+                self._began = time.monotonic()
                 if not rivals and self._hold(self._database, wanted_at + LAPSE_SECONDS):
                     return None
                 if rivals and self._yields_to(rivals[0], claims):

@@ -21,6 +21,7 @@ from devstats.logs import log
 
 CASINGS: tuple[Callable[[str], str], ...] = (str, lambda name: name[0].lower() + name[1:], to_snake)
 CONTRACT_VERSION_FIELDS = frozenset(case("ContractVersion") for case in CASINGS)
+UNUSUAL_FIELDS = CONTRACT_VERSION_FIELDS | {case("DeveloperId") for case in CASINGS}
 CONTRACT_VERSION_HEADERS = ("contractversion", "contract-version", "contract_version")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
@@ -50,19 +51,21 @@ class Decoder:
         self._stream = stream
         self._validate = _validator(stream)
         self._keep_payload = keep_payload
+        own = stream.columns.keys() - {"Id", "Version", "Source", "Payload"}
+        self._own_fields = {case(name) for name in own for case in CASINGS}
         preferred = [message_id_header.lower()] if message_id_header else []
         self._id_headers = (*preferred, *message_ids.HEADER_NAMES)
         self._warned: set[str] = set()
         self._line = bytearray()
 
     def decode(self, record: Record, value: bytes) -> Row:
-        text, body, envelope = wire.unwrap(value)
+        text, body, envelope = wire.unwrap(value, self._own_fields)
+        if not body.keys().isdisjoint(UNUSUAL_FIELDS):
+            body = self._tidy(body)
         try:
             fields = self._validate(body, context=self)
         except Invalid as invalid:
             raise Unreadable(_reason(invalid)) from None
-        if not body.keys().isdisjoint(CONTRACT_VERSION_FIELDS):
-            self._check_version(body[min(CONTRACT_VERSION_FIELDS.intersection(body))])
         if self._stream is PRICES:
             return self._fact(record, fields, body, envelope)
         if fields["UpsertedAt"] is None:
@@ -85,6 +88,12 @@ class Decoder:
             log.warning(
                 "%s: %s %s does not fit its column: left out", self._stream.name, field, shown
             )
+
+    def _tidy(self, body: Document) -> Document:
+        for name in CONTRACT_VERSION_FIELDS:
+            self._check_version(body.get(name))
+        # A null `DeveloperId` would hide `TenantId`, its other name.
+        return {name: value for name, value in body.items() if value is not None}
 
     def _fact(
         self, record: Record, fields: Document, body: Document, envelope: Document | None

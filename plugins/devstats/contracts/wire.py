@@ -1,5 +1,6 @@
 """From a record's bytes to the object that it carries."""
 
+from collections.abc import Set
 from typing import Any
 
 import msgspec
@@ -20,30 +21,44 @@ Document = dict[str, Any]
 _decode = msgspec.json.Decoder(float_hook=str).decode
 
 
-def unwrap(value: bytes) -> tuple[bytes, Document, Document | None]:
-    """The JSON text without its prefixes, the body, and the envelope if there is one."""
+def unwrap(value: bytes, own_fields: Set[str]) -> tuple[bytes, Document, Document | None]:
+    """The JSON text without its prefixes, the body, and the envelope if there is one.
+
+    `own_fields` are names that a body may have and an envelope would not.
+    """
     if len(value) > MAX_BYTES:
         raise Unreadable("record: is larger than 8 MiB")
     if not value or value[0] != OPEN_OBJECT:
         value = value[REGISTRY_PREFIX_BYTES:] if value[:1] == b"\0" else value
         value = value.removeprefix(BOM)
     body, envelope = _parse(value), None
-    # A body may have a `data` field of its own; its Version tells it from an envelope.
-    while not ("Version" in body or "version" in body) or "specversion" in body:
-        if (inner := _inner(body)) is None:
+    while not body.keys().isdisjoint(BODY_NAMES):
+        if (inner := _inner(body, own_fields)) is None:
             break
         body, envelope = inner, body
     return value, body, envelope
 
 
-def _inner(envelope: Document) -> Document | None:
+def _inner(outer: Document, own_fields: Set[str]) -> Document | None:
+    """A body may have a `data` field of its own, and an envelope a `version`."""
+    may_be_body = _has_version(outer) and "specversion" not in outer
+    if may_be_body and not own_fields.isdisjoint(outer):
+        return None
     for name in BODY_NAMES:
-        inner = envelope.get(name)
-        if type(inner) is dict:
-            return inner
+        inner = outer.get(name)
         if type(inner) is str and inner.lstrip().startswith("{"):
-            return _parse(inner.encode())
+            try:
+                inner = _parse(inner.encode())
+            except Unreadable:
+                if not may_be_body:
+                    raise
+        if type(inner) is dict and (_has_version(inner) or not may_be_body):
+            return inner
     return None
+
+
+def _has_version(document: Document) -> bool:
+    return "Version" in document or "version" in document
 
 
 def _parse(text: bytes) -> Document:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
 
-from devstats.clickhouse import census, dead_letters, insert_errors, lease, ledger
+from devstats.clickhouse import census, dead_letters, lease, ledger, troubles
 from devstats.contracts import offsets
 from devstats.contracts.streams import STREAMS, Stream
 from devstats.errors import DevstatsError, Stopped
@@ -75,7 +75,7 @@ def _read_records(servers: Servers, health: Health) -> None:
     health.runs = ledger.recent(database)
     health.dead_letters = dead_letters.by_reason(database, dead_letters.Filter())
     health.dead_letters_ever = dead_letters.ever(database)
-    health.insert_errors = insert_errors.recent(database)
+    health.troubles = troubles.recent(database)
     health.gate = ledger.gate(database)
 
 

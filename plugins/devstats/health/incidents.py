@@ -7,16 +7,15 @@ from pydantic import BaseModel
 
 from devstats.health.model import Finding
 
-# New items this soon after the last ones belong to the same incident.
-QUIET_SECONDS = 600
+# New items in an open incident, such as more dead letters, are told no more often than this.
+QUIET_SECONDS = 1800
 
 
 class Incident(BaseModel):
     kind: str
     first_seen: dict[str, int] = {}
     told: set[str] = set()
-    grew_at: float | None = None
-    """None until it has been alerted."""
+    alerted_at: float | None = None
 
 
 class Change(NamedTuple):
@@ -34,17 +33,16 @@ def review(
     # What could not be checked is not known to be over.
     if is_complete:
         for key in sorted(incidents.keys() - {finding.key for finding in findings}):
-            over = f"Over: {key}." if incidents[key].grew_at is not None else None
+            over = f"Over: {key}." if incidents[key].alerted_at is not None else None
             yield Change(key, incidents[key].kind, None, over)
 
 
 def _follow(before: Incident, finding: Finding, now: float) -> Change:
     first_seen = {item: before.first_seen.get(item, int(now)) for item in finding.items}
     due = {item for item, seen in first_seen.items() if now - seen >= finding.grace_seconds}
-    grew = bool(due - before.told)
-    is_news = grew and (before.grew_at is None or now - before.grew_at > QUIET_SECONDS)
-    after = Incident(
-        kind=finding.kind, first_seen=first_seen, told=due, grew_at=now if grew else before.grew_at
-    )
-    message = f"{finding.problem} {finding.action}" if is_news else None
-    return Change(finding.key, finding.kind, after, message)
+    after = before.model_copy(update={"first_seen": first_seen})
+    may_speak = before.alerted_at is None or now - before.alerted_at >= QUIET_SECONDS
+    if not (may_speak and due - before.told):
+        return Change(finding.key, finding.kind, after, None)
+    after.told, after.alerted_at = due, now
+    return Change(finding.key, finding.kind, after, f"{finding.problem} {finding.action}")

@@ -7,9 +7,9 @@ from typing import Literal
 
 from devstats.clickhouse.census import Gap
 from devstats.clickhouse.dead_letters import Group
-from devstats.clickhouse.insert_errors import Recent
 from devstats.clickhouse.lease import Claim
 from devstats.clickhouse.ledger import Entry, Gate
+from devstats.clickhouse.troubles import Trouble
 
 
 @dataclass
@@ -50,9 +50,9 @@ class Health:
     lease: Claim | None = None
     runs: list[Entry] = field(default_factory=list)
     dead_letters: list[Group] = field(default_factory=list)
-    dead_letters_ever: int = 0
+    dead_letters_ever: dict[str, int] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
-    insert_errors: list[Recent] = field(default_factory=list)
+    troubles: list[Trouble] = field(default_factory=list)
     is_complete: bool = True
     """False if a server or a table could not be asked."""
     findings: list[Finding] = field(default_factory=list)

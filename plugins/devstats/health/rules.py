@@ -13,7 +13,7 @@ ABANDONED_AFTER = timedelta(minutes=10)
 
 
 def findings(health: Health, settings: Settings) -> list[Finding]:
-    rules = (_failed_runs, _lease, _lateness, _insert_errors, _dead_letters, _gaps)
+    rules = (_failed_runs, _lease, _lateness, _insert_errors, _losses, _dead_letters, _gaps)
     return [finding for rule in rules for finding in rule(health, settings)]
 
 
@@ -23,7 +23,8 @@ def _failed_runs(health: Health, _: Settings) -> Iterator[Finding]:
     for run_id in dict.fromkeys(entry.run_id for entry in unfinished):
         entries = [entry for entry in unfinished if entry.run_id == run_id]
         names = [entry.dimension for entry in entries]
-        cause = (entries[0].error or "Its process ended without a word.").splitlines()[0]
+        errors = [entry.error for entry in entries if entry.error]
+        cause = errors[0].splitlines()[0] if errors else "Its process ended without a word."
         dimensions = [name for name in names if name != PRICES.name]
         again = f"with conf {repair_conf(*dimensions)}" if dimensions else "again"
         yield Finding(
@@ -75,7 +76,7 @@ def _backlog(state: StreamHealth) -> str:
 
 
 def _insert_errors(health: Health, _: Settings) -> Iterator[Finding]:
-    if errors := health.insert_errors:
+    if errors := [trouble for trouble in health.troubles if trouble.kind == "insert-errors"]:
         yield Finding(
             "insert-errors",
             f"Inserts failed for {', '.join(e.stream for e in errors)}: {errors[0].last_error}",
@@ -83,15 +84,29 @@ def _insert_errors(health: Health, _: Settings) -> Iterator[Finding]:
         )
 
 
+def _losses(health: Health, _: Settings) -> Iterator[Finding]:
+    for trouble in health.troubles:
+        if trouble.kind == "records-lost":
+            yield Finding(
+                "records-lost",
+                f"{trouble.stream}: {trouble.last_error}",
+                "Ask chessboard to publish that period again, and lengthen the topic's retention.",
+                subject=trouble.stream,
+                items=(trouble.last_error,),
+            )
+
+
 def _dead_letters(health: Health, _: Settings) -> Iterator[Finding]:
-    if groups := health.dead_letters:
+    for stream in dict.fromkeys(group.stream for group in health.dead_letters):
+        groups = [group for group in health.dead_letters if group.stream == stream]
         newest = max(groups, key=lambda group: group.last_rejected_at)
         yield Finding(
             "dead-letters",
-            f"Open dead letters: {sum(group.count for group in groups)}. "
-            f"The newest is in {newest.stream}: {newest.reason}.",
+            f"Open dead letters in {stream}: {sum(group.count for group in groups)}. "
+            f"The newest: {newest.reason}.",
             "See `devstats dlq list`. Fix the cause and `devstats dlq replay`, or discard them.",
-            items=(str(health.dead_letters_ever),),
+            subject=stream,
+            items=(str(health.dead_letters_ever.get(stream)),),
         )
 
 

@@ -39,8 +39,10 @@ FORBIDDEN = {
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
 }
-# What the driver files under a failed login, though the broker only went away in the middle.
-BROKEN_OFF = re.compile(r"Local: (Broker transport failure|Timed out)|Connection reset|Broken pipe")
+# What the driver files under a failed login, though the broker or a token's issuer is only away.
+BROKEN_OFF = re.compile(
+    "Local: (Broker transport failure|Timed out)|Connection reset|Broken pipe|Failed to acquire"
+)
 
 # The driver's own lines would repeat, on stderr, what our errors say.
 _driver_log = logging.getLogger("devstats.librdkafka")

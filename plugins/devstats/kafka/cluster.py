@@ -15,7 +15,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from devstats.contracts.offsets import Bounds, Commit
 from devstats.errors import Fatal, Missing
@@ -65,6 +65,14 @@ class Cluster:
         """The first offset at or after `time`, in the partitions that have one."""
         found = self._offsets(topic, OffsetSpec.for_timestamp(max(0, int(time.timestamp() * 1000))))
         return {partition: offset for partition, offset in found.items() if offset >= 0}
+
+    def may_be_compacted(self, topic: Topic) -> bool:
+        resource = ConfigResource(ResourceType.TOPIC, topic.name)
+        try:
+            found = self._ask(f"topic {topic.name}", AdminClient.describe_configs, [resource])
+        except Fatal:
+            return True  # Asking takes an ACL that nothing else needs.
+        return "compact" in found[resource]["cleanup.policy"].value
 
     def committed(self, group: str, topic: Topic) -> dict[int, Commit]:
         return self._retry(

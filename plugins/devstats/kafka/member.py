@@ -6,7 +6,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from devstats.contracts.offsets import Mark, Marks, Origin, to_commits
 from devstats.contracts.records import Fetch
-from devstats.errors import LogChanged, Transient
+from devstats.errors import RecordsLost, Transient
 from devstats.kafka.client_config import FORBIDDEN
 from devstats.kafka.cluster import Cluster, Topic
 from devstats.kafka.group_offsets import commit
@@ -91,7 +91,7 @@ class Member:
         lost = {partition: self._read[partition].offset for partition in partitions}
         self._committed |= dict.fromkeys(partitions, 0)
         self.commit({partition: Mark.at(bounds[partition].start) for partition in partitions})
-        raise LogChanged(
+        raise RecordsLost(
             f"Topic {self._topic.name} no longer holds the offsets {lost}, by partition. "
             "What it dropped before they were read is lost to this consumer."
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Self
 
-from devstats.clickhouse import dead_letters, insert_errors
+from devstats.clickhouse import dead_letters, troubles
 from devstats.clickhouse.dead_letters import Source
 from devstats.contracts.records import Fetch, Reject, Row, StoredRecord
 from devstats.contracts.streams import Stream, named
@@ -104,4 +104,4 @@ class Writer:
         errors.append(error)
         if time.monotonic() - self._noted_at > NOTE_ERRORS_EVERY_SECONDS:
             self._noted_at = time.monotonic()
-            insert_errors.record(self._database, self._stream.name, str(error))
+            troubles.try_to_record(self._database, "insert-errors", self._stream.name, str(error))

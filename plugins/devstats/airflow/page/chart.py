@@ -2,6 +2,7 @@
 
 import pygal
 from markupsafe import Markup
+from pygal.style import Style
 
 from devstats.clickhouse.object_prices import Point
 
@@ -13,7 +14,8 @@ def growth_chart(history: list[Point]) -> Markup:
         width=960,
         height=300,
         # The page's own style sheet colours it, in either theme; pygal's script is remote.
-        css=["file://base.css"],
+        css=[],
+        style=Style(label_font_size=11, major_label_font_size=11),
         js=[],
         show_legend=False,
         show_dots=len(history) <= MAX_POINTS_WITH_DOTS,

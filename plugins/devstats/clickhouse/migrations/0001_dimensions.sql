@@ -123,7 +123,8 @@ CREATE TABLE IF NOT EXISTS $db.lease_claims $on_cluster (
 ) ENGINE = ${replicated}ReplacingMergeTree(Sequence) ORDER BY (Lease, ClaimId)
 TTL toDateTime(RenewedAt) + INTERVAL 1 DAY $ours;
 
-CREATE TABLE IF NOT EXISTS $db.insert_errors $on_cluster (
+CREATE TABLE IF NOT EXISTS $db.troubles $on_cluster (
+    Kind LowCardinality(String),
     Stream LowCardinality(String),
     Error String,
     FailedAt DateTime64(3, 'UTC') DEFAULT now64(3)
