@@ -90,7 +90,8 @@ def test_bad_usage_is_a_line_or_two_with_the_cause(site, arguments, variables, c
     assert len(result.stderr.splitlines()) <= 2
 
 
-def test_prices_shows_hierarchy_history_and_chart(site):
+def test_prices_shows_hierarchy_history_and_chart(site, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     site.publish_catalogue(objects=1)
     site.publish([snapshot(0, 2, Id=BUILDING, Name="[bold]\x1b[2J")], "Building")
     site.publish([price(1, 3), price(1, 4, ChangedAt="2026-04-01T00:00:00Z")], "prices")

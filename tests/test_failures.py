@@ -11,6 +11,7 @@ import pytest
 from devstats.backfill import BackfillFailed
 from devstats.contracts.streams import named
 from devstats.errors import Fatal
+from devstats.loader.writer import Writer
 from devstats.replay import open_run
 from tests.support.cluster import secure_config
 from tests.support.samples import encode, guid, snapshot
@@ -81,6 +82,15 @@ def test_a_record_that_the_server_refuses_is_dead_lettered_alone(site):
         "Key": "FF6B6579",
         "Headers": [["trace", "00FE"], ["x", None]],
     }
+
+
+def test_a_record_that_goes_astray_stops_the_commit(site, mocker):
+    """No server can make a record vanish between the buffer and the insert."""
+    site.publish(OBJECTS)
+    mocker.patch.object(Writer, "_insert", return_value=(11, []))
+    with pytest.raises(BackfillFailed, match="Not every record is accounted for"):
+        site.backfill()
+    assert site.offsets() == {0: 0, 1: 0}
 
 
 def test_a_header_name_that_is_not_text_blocks_nothing(site):

@@ -2,10 +2,10 @@
 
 import json
 import os
-import random
 import signal
 from contextlib import contextmanager
 
+import port_for
 import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
@@ -18,8 +18,9 @@ SASL_PASSWORD = "s3cret-sasl-pa55"
 @contextmanager
 def running_servers(folder):
     home = Home(folder)
-    names = [*lifecycle.USUAL_PORTS, "secure"]
-    ports = dict(zip(names, random.sample(range(20000, 30000), 5), strict=True))
+    ports = {}
+    for name in [*lifecycle.USUAL_PORTS, "secure"]:
+        ports[name] = port_for.select_random(exclude_ports=ports.values())
     home.addresses_file.write_text(Addresses(ports=ports, password="s3cret-ch").model_dump_json())
     _write_certificates(folder)
     try:

@@ -1,6 +1,8 @@
 """The `devstats` command."""
 
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -25,6 +27,8 @@ app.add_typer(sandbox.app, name="sandbox")
 
 
 def main() -> None:
+    # Names are Russian, whatever the locale says.
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         app(prog_name="devstats")
     except DevstatsError as error:

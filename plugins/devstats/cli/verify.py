@@ -5,7 +5,7 @@ import typer
 from devstats.cli.options import Json
 
 if TYPE_CHECKING:
-    from devstats.verdict import Verdict
+    from devstats.verify.verdict import Verdict
 
 
 def verify(
@@ -34,7 +34,7 @@ def verify(
 
 def _say_verdicts(verdicts: "list[Verdict]") -> None:
     from devstats.cli import output
-    from devstats.verdict import FAULTS
+    from devstats.verify.verdict import FAULTS
 
     output.say_table(
         ["Stream", "Equal", *map(str.title, FAULTS)],

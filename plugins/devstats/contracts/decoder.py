@@ -3,23 +3,21 @@
 import reprlib
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import cache
-from typing import Any
 
 import msgspec
-from pydantic import AliasChoices, AliasGenerator, AliasPath, ConfigDict, TypeAdapter
-from pydantic import ValidationError as Invalid
-from pydantic.alias_generators import to_snake
+from pydantic import (
+    ValidationError,
+)
 
 from devstats.contracts import message_ids, wire
 from devstats.contracts.fields import LATEST_TIME
 from devstats.contracts.prices import KNOWN_SOURCES
 from devstats.contracts.records import Record, Row, Unreadable, headers_of
 from devstats.contracts.streams import PRICES, Stream
+from devstats.contracts.validation import CASINGS, reason, validator
 from devstats.contracts.wire import CLOSE_OBJECT, OPEN_OBJECT, Document
 from devstats.logs import log
 
-CASINGS: tuple[Callable[[str], str], ...] = (str, lambda name: name[0].lower() + name[1:], to_snake)
 CONTRACT_VERSION_FIELDS = frozenset(case("ContractVersion") for case in CASINGS)
 UNUSUAL_FIELDS = CONTRACT_VERSION_FIELDS | {case("DeveloperId") for case in CASINGS}
 CONTRACT_VERSION_HEADERS = ("contractversion", "contract-version", "contract_version")
@@ -49,7 +47,7 @@ class Decoder:
     ) -> None:
         self.nulled_values = 0
         self._stream = stream
-        self._validate = _validator(stream)
+        self._validate = validator(stream)
         self._keep_payload = keep_payload
         own = stream.columns.keys() - {"Id", "Version", "Source", "Payload"}
         self._own_fields = {case(name) for name in own for case in CASINGS}
@@ -64,21 +62,16 @@ class Decoder:
             body = self._tidy(body)
         try:
             fields = self._validate(body, context=self)
-        except Invalid as invalid:
-            raise Unreadable(_reason(invalid)) from None
+        except ValidationError as invalid:
+            raise Unreadable(reason(invalid)) from None
         if self._stream is PRICES:
             return self._fact(record, fields, body, envelope)
         if fields["UpsertedAt"] is None:
             milliseconds = min(max(record.timestamp()[1], 0), LATEST_TIMESTAMP)
             fields["UpsertedAt"] = EPOCH + MILLISECOND * milliseconds
         _encode_into((*fields.values(), self._keep_payload(text)), self._line)
-        return (
-            fields["Id"],
-            fields["Version"],
-            bytes(self._line),
-            record.partition(),
-            record.offset(),
-        )
+        line = bytes(self._line)
+        return fields["Id"], fields["Version"], line, record.partition(), record.offset()
 
     def nulled(self, field: str, value: object) -> None:
         """Called by a lenient field that gave up on a value."""
@@ -112,13 +105,8 @@ class Decoder:
         ids = message_ids.find(headers, self._id_headers, envelope, body)
         ids = ids or message_ids.derive(object_id, version)
         _encode_into((*fields.values(), *ids), self._line)
-        return (
-            f"{object_id}{ids[0]}{version}",
-            version,
-            bytes(self._line),
-            record.partition(),
-            record.offset(),
-        )
+        key = f"{object_id}{ids[0]}{version}"
+        return key, version, bytes(self._line), record.partition(), record.offset()
 
     def _check_version(self, version: object) -> None:
         if version not in (1, "1", None):
@@ -134,34 +122,3 @@ class Decoder:
             return False
         self._warned.add(subject)
         return True
-
-
-@cache
-def _validator(stream: Stream) -> Callable[..., Any]:
-    def spellings(field: str) -> AliasChoices:
-        paths = dict.fromkeys(
-            tuple(map(case, name.split(".")))
-            for name in stream.wire_names.get(field, [field])
-            for case in CASINGS
-        )
-        return AliasChoices(*(AliasPath(*path) for path in paths))
-
-    config = ConfigDict(alias_generator=AliasGenerator(validation_alias=spellings))
-    stream.contract.__pydantic_config__ = config  # type: ignore[attr-defined]
-    return TypeAdapter(stream.contract).validator.validate_python
-
-
-def _reason(invalid: Invalid) -> str:
-    """Names each bad field. Values are left out, so that like faults share one reason."""
-    faults = {}
-    for error in invalid.errors(include_url=False):
-        # A union adds its member's label to the path, and its last member says it best.
-        path = error["loc"] if error["type"] == "missing" else error["loc"][:-1] or error["loc"]
-        field = ".".join(_pascal(str(part)) for part in path)
-        missing = error["type"] == "missing" or error["input"] is None
-        faults[field] = "is missing" if missing else error["msg"].removeprefix("Value error, ")
-    return "; ".join(f"{field}: {fault}" for field, fault in faults.items())
-
-
-def _pascal(name: str) -> str:
-    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
