@@ -50,8 +50,9 @@ browser: install
 
 # Needs PostgreSQL's initdb and postgres, and redis-server, on PATH.
 # An environment of its own, since the Celery provider holds some packages back.
+# Provider 3.26 cannot import Celery 5.7.
 celery: install
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-celery
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-celery --editable '.[airflow,sandbox,dev]' \
-		'apache-airflow-providers-celery' 'apache-airflow-providers-postgres' 'celery[redis]'
+		apache-airflow-providers-celery apache-airflow-providers-postgres 'celery[redis]<5.7'
 	.venv-celery/bin/pytest tests/extended/test_celery.py

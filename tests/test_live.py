@@ -85,11 +85,14 @@ def test_retention_that_overtook_the_group_is_named_and_it_reads_on(site):
         site.wait_until_caught_up()
     site.publish([snapshot(n) for n in (1, 2, 3)], partition=0)
     site.expire(0, before=2)
+    assert [finding["kind"] for finding in site.json("status", exits=1)["findings"]] == [
+        "records-lost"
+    ]
 
     result = site.cli("consume", "dimensions", "--until-caught-up", exits=1)
 
     assert site.versions() == {3: 1}
-    assert "no longer holds the offsets {0: 0}" in result.stderr
+    assert "dropped unread records: partition 0, offsets 0 to 1" in result.stderr
     assert "records-lost" in [
         finding["kind"] for finding in site.json("status", exits=1)["findings"]
     ]

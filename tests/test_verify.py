@@ -49,7 +49,7 @@ def test_three_kinds_of_harm_are_found_by_id_and_three_rows_rewritten(site):
     ]
     site.sql(f"SYSTEM STOP MERGES {TABLE}")
     [before] = site.column(f"SELECT count() FROM {TABLE}")
-    assert "3 rows were rewritten" in site.cli("verify", "--repair").stdout
+    assert "rows rewritten: 3" in site.cli("verify", "--repair").stdout
     assert site.column(f"SELECT count() FROM {TABLE}") == [before + 3]
     assert "The tables match the log." in site.cli("verify").stdout
     assert (site.commits(), site.commits(live=True)) == (commits, {})
@@ -206,7 +206,7 @@ def test_repair_does_not_pass_a_closed_gate(site):
 
 def test_a_log_of_unreadable_records_is_not_clean_until_they_are_discarded(site):
     site.publish([b"<xml/>"] * 3)
-    assert "3 records are unreadable" in site.cli("verify", exits=1).stdout
+    assert "dlq list`): 3" in site.cli("verify", exits=1).stdout
     site.backfill(max_reject_share=1)
     site.cli("dlq", "discard", "--all")
     site.cli("verify")

@@ -47,4 +47,4 @@ class Stopped(DevstatsError):
     """The process was asked to stop before the work was done."""
 
     def __init__(self) -> None:
-        super().__init__("Stopped before the end. What was stored is committed: resume from there.")
+        super().__init__("Stopped before the end. What was stored is committed.")

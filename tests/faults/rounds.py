@@ -85,7 +85,7 @@ class Arena:
         process = self.start(job, direct=True, once=True)
         process.join(90)
         said = process.log.read_text()
-        assert process.exitcode == 0 or (self.model.gone and "no longer holds" in said), said
+        assert process.exitcode == 0 or (self.model.gone and "dropped unread" in said), said
 
     def catch_up_later(self):
         """Records came after the run froze its end, so one more run is due."""

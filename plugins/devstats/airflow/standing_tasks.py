@@ -78,8 +78,11 @@ def verify_tables() -> None:
             f"Wrong rows were repaired: {', '.join(repaired)}. Find who changed them.",
         )
     if differing := "; ".join(str(verdict) for verdict in verdicts if not verdict.is_clean):
+        needs_a_hand = conf["repair"] or any(e.statement for v in verdicts for e in v.examples)
         advice = (
-            "See the task's log." if conf["repair"] else 'Trigger it with conf {"repair": true}.'
+            "A repair alone cannot mend this: see the task's log."
+            if needs_a_hand
+            else 'Trigger it with conf {"repair": true}.'
         )
         alert("tables-differ", f"dimension_verify found differences: {differing}. {advice}")
         raise Fatal(differing)
@@ -93,5 +96,5 @@ def _findings() -> tuple[list[Finding], bool]:
         return [Finding("check-failed", str(error), "Until then, nothing is watched.")], False
     metrics.report_health(health)
     # A DAG's run has sent its own alert.
-    own = [finding for finding in health.findings if not finding.run_id.startswith("dimension_")]
+    own = [finding for finding in health.findings if not finding.is_of_a_dag_run]
     return own, health.is_complete

@@ -25,15 +25,18 @@ def up(
     from devstats.environment import read_environment
 
     with _home() as home:
-        from devstats.sandbox import lifecycle, scheduler
+        from devstats.sandbox import lifecycle, processes, scheduler
     settings = read_environment()
-    output.note("Starting Kafka and ClickHouse. The first start downloads Kafka (43 MB).")
+    output.note(
+        "The sandbox is up already. What runs keeps the settings that it was started with."
+        if processes.find(home)
+        else "Starting the sandbox. The first start downloads Kafka (43 MB)."
+    )
     lifecycle.start_servers(home)
     lifecycle.prepare(home, settings)
     addresses = home.addresses
     shown = {"kafka": addresses.kafka, "clickhouse": addresses.clickhouse}
     if airflow and find_spec("airflow"):
-        output.note("Starting Airflow.")
         lifecycle.start_airflow(home)
         shown |= {
             "airflow": addresses.airflow,

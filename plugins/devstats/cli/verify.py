@@ -42,13 +42,13 @@ def _say_verdicts(verdicts: "list[Verdict]") -> None:
     )
     for verdict in verdicts:
         remarks = {
-            "rows were rewritten": verdict.repaired,
-            "rows come from records after the frozen end": verdict.counts["later"],
-            "rows are not in the log any more": verdict.counts["unlogged"],
-            "ids have conflicting records, and either may stand": verdict.counts["conflict"],
-            "records are unreadable": verdict.rejected,
+            "rows rewritten": verdict.repaired,
+            "rows from records after the frozen end": verdict.counts["later"],
+            "rows that the log does not hold": verdict.counts["unlogged"],
+            "ids with conflicting records, of which either may stand": verdict.counts["conflict"],
+            "unreadable records (see `devstats dlq list`)": verdict.rejected,
         }
-        lines = [f"{count:,} {remark}" for remark, count in remarks.items() if count]
+        lines = [f"{remark}: {count:,}" for remark, count in remarks.items() if count]
         lines += verdict.warnings + [f"could not read {part}" for part in verdict.unread]
         for found in verdict.examples:
             advice = f"\n  A repair cannot mend this. First run: {found.statement}"

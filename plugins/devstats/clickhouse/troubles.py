@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -16,6 +17,7 @@ class Trouble(msgspec.Struct):
     kind: Kind
     stream: str
     last_error: str
+    last_at: datetime
 
 
 def record(database: Database, kind: Kind, stream: str, error: str) -> None:
@@ -34,7 +36,8 @@ def recent(database: Database) -> list[Trouble]:
     """An insert error passes in minutes. A loss stays in sight for a day."""
     return database.select(
         Trouble,
-        """SELECT Kind, Stream, argMax(Error, FailedAt) AS LastError FROM $db.troubles
+        """SELECT Kind, Stream, argMax(Error, FailedAt) AS LastError, max(FailedAt) AS LastAt
+           FROM $db.troubles
            WHERE FailedAt > now() - toIntervalMinute(if(Kind = 'records-lost', 24 * 60, 5))
            GROUP BY Kind, Stream ORDER BY Kind, Stream""",
     )

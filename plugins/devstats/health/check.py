@@ -55,6 +55,7 @@ def read_consumer(servers: Servers, stream: Stream, state: StreamHealth) -> None
     state.consumer = "running" if kafka.has_members(group) else idle
     if state.consumer != "off":
         starts = {p: max(mark.offset, log[p].start) for p, mark in marks.items()}
+        state.overtaken_by = offsets.lag(marks, starts)
         unread = {p: offset for p, offset in starts.items() if offset < log[p].stable}
         oldest = oldest_unread(kafka, group, topic, unread)
         state.late_seconds = round(max(0, time.time() - oldest.timestamp()), 1) if oldest else 0

@@ -21,6 +21,8 @@ class StreamHealth:
     lag: int | None = None
     late_seconds: float | None = None
     """The age of the oldest unread record. A consumer that is off has none."""
+    overtaken_by: int = 0
+    """Unread offsets that retention has removed, and that the consumer has yet to miss."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,14 @@ class Finding:
     grace_seconds: float = 0
     """How long the watchdog must see an item before it alerts."""
     needs_attention: bool = True
-    run_id: str = ""
 
     @property
     def key(self) -> str:
         return f"{self.kind} {self.subject}".strip()
+
+    @property
+    def is_of_a_dag_run(self) -> bool:
+        return self.kind == "run-failed" and is_dag_run(self.subject)
 
 
 @dataclass
@@ -60,6 +65,10 @@ class Health:
     @property
     def needs_attention(self) -> bool:
         return any(finding.needs_attention for finding in self.findings)
+
+
+def is_dag_run(run_id: str) -> bool:
+    return run_id.startswith("dimension_backfill/")
 
 
 def repair_conf(*dimensions: str) -> str:

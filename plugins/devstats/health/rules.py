@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from devstats.clickhouse.ledger import Entry
 from devstats.contracts.streams import PRICES
-from devstats.health.model import Finding, Health, StreamHealth, repair_conf
+from devstats.health.model import Finding, Health, StreamHealth, is_dag_run, repair_conf
 from devstats.settings import Settings
 
 # Between two tasks of a run, nobody holds the lease.
@@ -25,14 +25,15 @@ def _failed_runs(health: Health, _: Settings) -> Iterator[Finding]:
         names = [entry.dimension for entry in entries]
         errors = [entry.error for entry in entries if entry.error]
         cause = errors[0].splitlines()[0] if errors else "Its process ended without a word."
-        dimensions = [name for name in names if name != PRICES.name]
-        again = f"with conf {repair_conf(*dimensions)}" if dimensions else "again"
+        dimensions = " ".join(name for name in names if name != PRICES.name)
+        resume = (
+            f"run `devstats backfill {dimensions} --from committed`" if dimensions else "rerun it"
+        )
         yield Finding(
             "run-failed",
             f"Run {run_id} did not confirm {', '.join(names)}. {cause}",
-            f"Remove the cause, then trigger dimension_backfill {again}.",
+            f"Remove the cause, then {'clear the failed task' if is_dag_run(run_id) else resume}.",
             subject=run_id,
-            run_id=run_id,
         )
 
 
@@ -67,7 +68,7 @@ def _lateness(health: Health, settings: Settings) -> Iterator[Finding]:
                 f"Records are unread for over {limit} s: {'; '.join(map(_backlog, late))}.",
                 f"Start the consumer: unpause live_ingest, or run `devstats consume {what}`."
                 if stopped
-                else "Look for insert errors in the consumer's log, or start another copy.",
+                else "If the lag is not falling, read the consumer's log, or start another copy.",
             )
 
 
@@ -79,21 +80,25 @@ def _insert_errors(health: Health, _: Settings) -> Iterator[Finding]:
     if errors := [trouble for trouble in health.troubles if trouble.kind == "insert-errors"]:
         yield Finding(
             "insert-errors",
-            f"Inserts failed for {', '.join(e.stream for e in errors)}: {errors[0].last_error}",
+            f"Inserts failed for {', '.join(e.stream for e in errors)}, "
+            f"last at {max(e.last_at for e in errors):%H:%M:%S} UTC: {errors[0].last_error}",
             "Remove the cause in ClickHouse. Consumers retry by themselves; nothing is lost.",
         )
 
 
 def _losses(health: Health, _: Settings) -> Iterator[Finding]:
-    for trouble in health.troubles:
-        if trouble.kind == "records-lost":
-            yield Finding(
-                "records-lost",
-                f"{trouble.stream}: {trouble.last_error}",
-                "Ask chessboard to publish that period again, and lengthen the topic's retention.",
-                subject=trouble.stream,
-                items=(trouble.last_error,),
-            )
+    losses = {
+        state.name: f"Retention has removed {state.overtaken_by} unread offsets."
+        for state in health.streams
+        if state.overtaken_by
+    } | {t.stream: t.last_error for t in health.troubles if t.kind == "records-lost"}
+    for stream, loss in losses.items():
+        yield Finding(
+            "records-lost",
+            f"{stream}: {loss}",
+            "Ask chessboard to publish again from when the consumer stopped. Lengthen retention.",
+            subject=stream,
+        )
 
 
 def _dead_letters(health: Health, _: Settings) -> Iterator[Finding]:

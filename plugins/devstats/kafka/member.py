@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from devstats.contracts.offsets import Mark, Marks, Origin, to_commits
+from devstats.contracts.offsets import Mark, Marks, Origin, describe, to_commits
 from devstats.contracts.records import Fetch
 from devstats.errors import RecordsLost, Transient
 from devstats.kafka.client_config import FORBIDDEN
@@ -88,13 +88,15 @@ class Member:
         """Retention overtook the offset, or the log was cut back: either way, read all it has."""
         check_same_topic(self._cluster, self._topic)
         bounds = self._cluster.bounds(self._topic)
-        lost = {partition: self._read[partition].offset for partition in partitions}
+        lost = [
+            describe(p, at, bounds[p].start)
+            if at < bounds[p].start
+            else f"the end of partition {p}"
+            for p, at in ((p, self._read[p].offset) for p in sorted(partitions))
+        ]
         self._committed |= dict.fromkeys(partitions, 0)
         self.commit({partition: Mark.at(bounds[partition].start) for partition in partitions})
-        raise RecordsLost(
-            f"Topic {self._topic.name} no longer holds the offsets {lost}, by partition. "
-            "What it dropped before they were read is lost to this consumer."
-        )
+        raise RecordsLost(f"Topic {self._topic.name} dropped unread records: {'; '.join(lost)}.")
 
     def _take(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         starts = self._starts()

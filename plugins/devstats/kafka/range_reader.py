@@ -11,6 +11,7 @@ from devstats.contracts.records import Fetch
 from devstats.errors import LogChanged, Missing, Transient
 from devstats.kafka.cluster import Cluster, Topic
 from devstats.kafka.polling import POLL_RECORDS, Poll, poll
+from devstats.logs import log
 from devstats.retry import AT_START_UP
 
 POLL_SECONDS = 0.02
@@ -107,10 +108,10 @@ class RangeReader:
     def _inspect(self, wave: list[int], out_of_range: set[int], stalled_seconds: float) -> Marks:
         """Asks the broker why nothing comes. Returns the jumps over what never will."""
         check_same_topic(self._cluster, self._topic)
-        log = self._cluster.bounds(self._topic)
+        now = self._cluster.bounds(self._topic)
         jumps = {}
         for partition in self._unfinished(wave):
-            at, end, bounds = self._marks[partition].offset, self._ends[partition], log[partition]
+            at, end, bounds = self._marks[partition].offset, self._ends[partition], now[partition]
             if at < bounds.start:
                 jumps[partition] = Mark.at(min(bounds.start, end))
                 self._note(partition, at, jumps[partition].offset, "retention removed them")
@@ -130,6 +131,7 @@ class RangeReader:
     def _has_waited_for_transactions(self) -> bool:
         # One wait serves all partitions: whatever blocks the range was open before it was frozen.
         if self._transaction_deadline is None:
+            log.warning("%s: waiting for an open transaction to end", self._topic.name)
             self._transaction_deadline = time.monotonic() + self._cluster.patience.seconds
         return time.monotonic() >= self._transaction_deadline
 

@@ -17,6 +17,7 @@ from devstats.sandbox.traffic import partition_counts
 from devstats.servers import Servers
 from devstats.settings import Settings
 
+DAG = "dimension_backfill"
 USUAL_PORTS = {"kafka": 9092, "controller": 9093, "clickhouse": 8123, "airflow": 8080}
 
 
@@ -51,9 +52,8 @@ def prepare(home: Home, settings: Settings) -> Servers:
 def start_airflow(home: Home, environment: Mapping[str, str] | None = None) -> None:
     with _lock(home):
         scheduler.start(home, environment or {})
-        processes.wait_until_ready(
-            home, "airflow-api", lambda: rest.has_dag(home.addresses, "dimension_backfill")
-        )
+        for name in scheduler.COMPONENTS:
+            processes.wait_until_ready(home, name, lambda: rest.has_dag(home.addresses, DAG))
 
 
 def stop(home: Home) -> None:

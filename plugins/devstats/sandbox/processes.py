@@ -54,10 +54,11 @@ def run(
 
 def wait_until_ready(home: Home, name: str, is_ready: Callable[[], bool]) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not is_ready():
-        if time.monotonic() > deadline or not find(home, name):
-            raise Fatal(f"The sandbox's {name} did not start. See {home.log(name)}.")
+    while find(home, name) and time.monotonic() < deadline:
+        if is_ready():
+            return
         time.sleep(0.2)
+    raise Fatal(f"The sandbox's {name} did not start. See {home.log(name)}.")
 
 
 def stop(home: Home, name: str = "") -> None:
