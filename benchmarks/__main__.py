@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import live, scale, throughput
+from benchmarks import live, scale, stages, throughput
 from benchmarks.rig import HOME
 from devstats.sandbox import lifecycle
 
@@ -18,6 +18,7 @@ SECTIONS = {
         scale.verify,
         scale.ten_million,
         scale.queries,
+        stages.stages,
     )
 }
 
