@@ -37,7 +37,8 @@ def traffic(rig, sent_at):
     for number in range(catalogue.objects):
         message_id, event = catalogue.price_event(number, 1)
         time.sleep(max(0, began + number / RATE - time.perf_counter()))
-        if number % PROBE_EVERY == 0:
+        # A new producer takes up to a second to deliver anything, which is not the loader's time.
+        if number >= 2 * RATE and number % PROBE_EVERY == 0:
             sent_at[event["PropertyObjectId"]] = time.perf_counter()
         yield Outgoing(topic, event["PropertyObjectId"], encode(event), {"MessageId": message_id})
 
