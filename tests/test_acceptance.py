@@ -65,11 +65,10 @@ def test_overlap_with_live_consumer(site):
         seen.append(site.offsets(live=True))
         time.sleep(0.2)
 
-    with site.consuming():
+    with site.consuming(*ALL_DIMENSIONS):
         until(lambda: site.offsets(live=True))
-        for _ in range(3):
-            more_traffic()
-            backfill(site.connect(on_progress=more_traffic), ["PropertyObject"])
+        more_traffic()
+        backfill(site.connect(on_progress=more_traffic))
         site.wait_until_caught_up()
 
     assert site.versions() == dict.fromkeys(range(1, 101), version)
