@@ -10,14 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Event
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import NewPartitions, NewTopic
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 from devstats.backfill import backfill
 from devstats.clickhouse import ledger
 from devstats.contracts.streams import STREAMS, named
-from devstats.errors import DevstatsError, Stopped
+from devstats.errors import Stopped
 from devstats.ingest import consume
+from devstats.kafka.publisher import create_topics
 from devstats.migrate import migrate
 from devstats.servers import Servers
 from devstats.settings import Settings
@@ -145,18 +146,8 @@ class Site:
         until(lambda: self.offsets(stream, live=True) == self.ends(stream), 60)
 
     def _create(self, streams, partitions, config=None):
-        topics = [
-            NewTopic(self.topic(name), partitions, 1, config=config or {}) for name in streams
-        ]
-        for created in self.admin.create_topics(topics).values():
-            created.result()
-
-        def has_leaders():
-            with suppress(DevstatsError, KafkaException):
-                kafka = self.servers.retrying_for(0).kafka
-                return all(kafka.bounds(kafka.topic(self.topic(name))) for name in streams)
-
-        until(has_leaders, pause=0.01)
+        topics = {self.topic(name): partitions for name in streams}
+        create_topics(self.servers.kafka, topics, config or {})
 
     # ClickHouse
 

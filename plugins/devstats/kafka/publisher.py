@@ -1,12 +1,14 @@
 """Writes to Kafka, for the sandbox alone: the loader only ever reads."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+import tenacity
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from confluent_kafka.cimpl import NewTopic
 
-from devstats.errors import Fatal
+from devstats.errors import Fatal, Missing, Transient
 from devstats.kafka.cluster import Cluster
 
 DELIVERY_SECONDS = 30
@@ -19,8 +21,11 @@ class Outgoing(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-def create_topics(cluster: Cluster, partitions: Mapping[str, int]) -> None:
-    requests = [NewTopic(name, count, 1) for name, count in partitions.items()]
+def create_topics(
+    cluster: Cluster, partitions: Mapping[str, int], config: Mapping[str, str] = {}
+) -> None:
+    """Returns once the broker serves them, which is a moment after it says that it made them."""
+    requests = [NewTopic(name, count, 1, config=dict(config)) for name, count in partitions.items()]
     for created in (
         cluster.admin().create_topics(requests, request_timeout=DELIVERY_SECONDS).values()
     ):
@@ -29,6 +34,16 @@ def create_topics(cluster: Cluster, partitions: Mapping[str, int]) -> None:
         except KafkaException as failure:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise cluster.config.translate(failure.args[0], "new topics") from None
+    at_once = replace(cluster, patience=replace(cluster.patience, seconds=0))
+    for attempt in tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type((Missing, Transient)),
+        wait=tenacity.wait_fixed(0.01),
+        stop=tenacity.stop_after_delay(DELIVERY_SECONDS),
+        reraise=True,
+    ):
+        with attempt:
+            for name in partitions:
+                at_once.bounds(at_once.topic(name))
 
 
 def publish(cluster: Cluster, messages: Iterable[Outgoing]) -> int:
