@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from threading import Event
 
 from msgspec.structs import replace
 
@@ -27,7 +26,6 @@ from devstats.loader.load import load
 from devstats.loader.writer import Writer
 from devstats.logs import correlated, log
 from devstats.plan import Plan, group_marks, make_plan
-from devstats.retry import Patience
 from devstats.servers import Servers
 
 
@@ -134,7 +132,7 @@ class Run:
             )
             # The cause may be the very server that keeps the ledger.
             with suppress(DevstatsError):
-                ledger.record(self.servers.under(Patience(0, Event())).clickhouse, entry)
+                ledger.record(self.servers.clickhouse.without_retries(), entry)
             raise
         self._count(dimension, Counts(), time.monotonic() - began)
 

@@ -1,10 +1,10 @@
 """Statements against our database, with the settings that the promise rests on."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from string import Template
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 from clickhouse_connect.driver import Client, exceptions
@@ -49,6 +49,9 @@ class Database:
     connection: Connection
     name: str
     patience: Patience
+
+    def without_retries(self) -> Self:
+        return replace(self, patience=replace(self.patience, seconds=0))
 
     def reach(self) -> None:
         self.call(lambda client: client.command("SELECT 1"))

@@ -11,7 +11,6 @@ import socket
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 from threading import Event, Lock
 from typing import Self
 
@@ -20,7 +19,6 @@ import msgspec
 from devstats.clickhouse.database import Database
 from devstats.errors import Blocked, DevstatsError
 from devstats.logs import correlated_threads, log
-from devstats.retry import Patience
 
 NAME = "dev-stats:dimension-backfill"
 RENEW_SECONDS = 5.0
@@ -49,7 +47,6 @@ def live_claims(database: Database) -> list[Claim]:
 class Lease:
     def __init__(self, database: Database, run_id: str, wait_seconds: float = 0) -> None:
         self._database = database
-        self._impatient = replace(database, patience=Patience(0, Event()))
         self._run_id, self._wait_seconds = run_id, wait_seconds
         self._claim_id = uuid.uuid4().hex
         self._sequence = itertools.count()
@@ -122,13 +119,13 @@ class Lease:
     def _renew(self) -> None:
         while not self._released.wait(RENEW_SECONDS):
             with self._lock, suppress(DevstatsError):
-                self._hold(self._impatient, self._valid_until)
+                self._hold(self._database.without_retries(), self._valid_until)
 
     def _release(self) -> None:
         self._valid_until = 0
         # A claim that cannot be withdrawn lapses.
         with suppress(DevstatsError):
-            self._write(self._impatient, "released")
+            self._write(self._database.without_retries(), "released")
 
     def _write(self, database: Database, state: str) -> None:
         claim = {

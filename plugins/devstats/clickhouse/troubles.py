@@ -1,7 +1,6 @@
 """The table `troubles`: how what a loader meets reaches the watchdog."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
@@ -27,9 +26,7 @@ def record(database: Database, kind: Kind, stream: str, error: str) -> None:
 def try_to_record(database: Database, kind: Kind, stream: str, error: str) -> None:
     # If the whole server is down this fails too, and the watchdog sees that for itself.
     with suppress(DevstatsError):
-        record(
-            replace(database, patience=replace(database.patience, seconds=0)), kind, stream, error
-        )
+        record(database.without_retries(), kind, stream, error)
 
 
 def recent(database: Database) -> list[Trouble]:
