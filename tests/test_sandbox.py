@@ -61,6 +61,12 @@ def test_the_clickhouse_front_asks_for_its_password(home):
     assert httpx.get(url, auth=("default", home.addresses.password), trust_env=False).text == "1\n"
 
 
+def test_the_clickhouse_front_stores_every_block_of_a_compressed_insert(site):
+    site.sql("CREATE TABLE $db.large (Text String) ENGINE = MergeTree ORDER BY ()")
+    site.servers.clickhouse.insert_binary("large", {"Text": "String"}, [["x" * 2**21]] * 5)
+    assert site.column("SELECT count() FROM $db.large") == [5]
+
+
 def test_the_same_seed_gives_the_same_records():
     def records(seed):
         return list(Traffic(Catalogue(50, seed), Settings()).everything(3))

@@ -6,6 +6,7 @@ binds to loopback and asks for the sandbox's password.
 
 import base64
 import gzip
+import io
 import json
 import re
 import secrets
@@ -27,7 +28,8 @@ from devstats.sandbox.home import HOST, Home
 DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     "identity": bytes,
     "gzip": gzip.decompress,
-    "lz4": lz4.frame.decompress,
+    # As a file, since the driver sends a frame for each block and `decompress` reads only one.
+    "lz4": lambda frames: lz4.frame.open(io.BytesIO(frames)).read(),
 }
 NOT_SETTINGS = {
     *("query", "query_id", "default_format", "user", "password", "buffer_size"),
