@@ -193,7 +193,7 @@ def _native_blocks(servers, client, stream):
     decoder, lines, blocks = Decoder(stream), [], []
     for fetch in RangeReader(servers.kafka, "ceiling", plan.topic, plan.starts, plan.checkpoint):
         lines += [decoder.decode(record, record.value())[2] for record in fetch.records]
-        while len(lines) >= ROWS_AN_INSERT or (lines and fetch.ends_partition):
+        while len(lines) >= ROWS_AN_INSERT or (lines and fetch.closes_window):
             data, lines = b"\n".join(lines[:ROWS_AN_INSERT]), lines[ROWS_AN_INSERT:]
             rows = ExternalData(None, "rows", data, "JSONCompactEachRow", structure=structure)
             blocks.append(client.raw_query("SELECT * FROM rows", fmt="Native", external_data=rows))

@@ -41,6 +41,6 @@ def proxy(home):
 
 
 @pytest.fixture
-def one_partition_a_batch(monkeypatch):
+def one_partition_a_window(monkeypatch):
     """Small topics are then read as large ones are, with a commit after each partition."""
     monkeypatch.setattr(range_reader, "WAVE_RECORDS", 0)

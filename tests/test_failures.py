@@ -179,7 +179,7 @@ def test_an_open_transaction_is_named_and_never_confirmed(site):
     assert site.backfill("committed").read == 2
 
 
-@pytest.mark.usefixtures("one_partition_a_batch")
+@pytest.mark.usefixtures("one_partition_a_window")
 @pytest.mark.parametrize("change", ["recreate_topic", "delete_topic", "replace_table"])
 def test_a_topic_or_table_that_changes_under_the_run_fails_it(home, proxy, change):
     with Site(home, partitions=4) as site:

@@ -15,7 +15,7 @@ from devstats.contracts.offsets import Bounds, Commit, Mark, Origin
 from devstats.contracts.records import Fetch, StoredRecord, Unreadable
 from devstats.contracts.streams import PRICES, STREAMS, named
 from devstats.loader import spill
-from devstats.loader.batch import Batch
+from devstats.loader.batch import batches
 from devstats.loader.writer import Writer
 from tests.support.samples import encode, guid, price, snapshot
 
@@ -31,9 +31,8 @@ numbers = itertools.count(1)
 
 
 def batch_of(stream, values):
-    batch = Batch()
     records = [StoredRecord(0, offset, value) for offset, value in enumerate(values)]
-    batch.add(Fetch(records), Decoder(stream))
+    [batch] = batches([Fetch(records, closes_window=True)], Decoder(stream), 1000)
     return batch
 
 
@@ -95,11 +94,11 @@ def test_the_server_stores_what_was_sent(site, amount, time, text, extra):
 
 @settings(max_examples=25)
 @given(st.lists(st.lists(st.tuples(st.integers(1, 4), st.integers(0, 9)), max_size=8), max_size=4))
-def test_any_order_and_batching_ends_at_the_highest_version(site, batches):
+def test_any_order_and_batching_ends_at_the_highest_version(site, loads):
     site.sql("TRUNCATE TABLE $db.dim_property_object")
-    for changes in batches:
+    for changes in loads:
         store(site, OBJECTS, [snapshot(*change) for change in changes])
-    assert site.versions() == dict(sorted(itertools.chain(*batches)))
+    assert site.versions() == dict(sorted(itertools.chain(*loads)))
 
 
 @given(st.text())

@@ -107,7 +107,7 @@ def test_an_invented_version_is_named_with_the_statement_that_mends_it(site):
     assert site.versions() == {1: 3}
 
 
-@pytest.mark.usefixtures("one_partition_a_batch")
+@pytest.mark.usefixtures("one_partition_a_window")
 @pytest.mark.parametrize("partitions", [(0, 0), (0, 1)])
 @pytest.mark.parametrize("stored", ["A", "B"])
 def test_of_two_conflicting_records_either_may_stand(site, partitions, stored):

@@ -6,7 +6,7 @@ from devstats.contracts.counts import Counts
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.records import Fetch, Reject
 from devstats.contracts.streams import STREAMS, named
-from devstats.loader.batch import Batch
+from devstats.loader.batch import batches
 from devstats.loader.writer import Writer
 from devstats.servers import Servers
 
@@ -24,11 +24,12 @@ def replay_dead_letters(servers: Servers, selected: Filter | None = None) -> Cou
 
 def _replay_page(servers: Servers, source: Source, page: Fetch, decoder: Decoder) -> Counts:
     schema.checked_table_id(servers.clickhouse, named(source.stream))
-    batch = Batch()
-    batch.add(page, decoder)
+    counts, failed = Counts(), set[int]()
     with Writer(servers, source, lambda _: [page]) as writer:
-        writer.store(batch)
-    failed = {id(reject.record) for reject in batch.rejects}
+        for batch in batches([page], decoder, writer.rows_a_batch):
+            writer.store(batch)
+            counts += batch.counts
+            failed.update(id(reject.record) for reject in batch.rejects)
     loaded = [Reject(record, "") for record in page.records if id(record) not in failed]
     dead_letters.add(servers.clickhouse, source, loaded, "replayed")
-    return batch.counts
+    return counts

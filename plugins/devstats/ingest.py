@@ -8,7 +8,7 @@ from threading import Event
 
 from devstats.clickhouse import ledger, troubles
 from devstats.contracts import offsets
-from devstats.contracts.counts import Progress
+from devstats.contracts.counts import Counts, Progress
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Marks
 from devstats.contracts.records import Fetch
@@ -108,15 +108,15 @@ class LiveConsumer:
         self._topic, self._origin = topic, origin = servers.locate(stream)
         member = Member(servers.kafka, self._group, topic, origin, self._starts)
 
-        def commit(batch: Batch) -> None:
-            member.commit(batch.marks)
-            if batch.counts.read:
-                servers.on_progress(Progress(stream.name, batch.counts))
+        def commit(reached: Marks, counts: Counts) -> None:
+            member.commit(reached)
+            if counts.read:
+                servers.on_progress(Progress(stream.name, counts))
 
         fetches = self._up_to_the_end(member) if self._until_caught_up else member
         with closing(member), Writer.of_topic(servers, stream, topic) as writer:
             load(
-                batches(fetches, self._decoder, LINGER_SECONDS),
+                batches(fetches, self._decoder, writer.rows_a_batch, LINGER_SECONDS),
                 writer,
                 check=self._check,
                 commit=commit,
@@ -140,9 +140,9 @@ class LiveConsumer:
         ends = {p: bounds.stable for p, bounds in self._servers.kafka.bounds(self._topic).items()}
         for fetch in fetches:
             yield fetch
-            # With nothing to read, closing the batch now saves waiting out its linger.
+            # With nothing to read, closing the window now saves waiting out its linger.
             if not fetch.records:
-                yield Fetch([], ends_partition=True)
+                yield Fetch([], closes_window=True)
             if len(fetch.records) < POLL_RECORDS:
                 marks = group_marks(self._servers, self._group, self._topic, self._origin)
                 if ends.keys() <= marks.keys() and offsets.lag(marks, ends) == 0:

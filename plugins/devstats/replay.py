@@ -21,7 +21,7 @@ from devstats.contracts.start import Start
 from devstats.contracts.streams import Stream
 from devstats.errors import BadUsage, DevstatsError, Stopped
 from devstats.kafka.range_reader import RangeReader
-from devstats.loader.batch import Batch, batches
+from devstats.loader.batch import batches
 from devstats.loader.load import load
 from devstats.loader.writer import Writer
 from devstats.logs import correlated, log
@@ -96,17 +96,17 @@ class Run:
         log.info("%s: replaying %d offsets", stream.name, lag)
         servers.on_progress(Progress(stream.name, Counts(), lag))
 
-        def commit(batch: Batch) -> None:
-            self._commit(plan, batch.marks)
-            marks.update(batch.marks)
-            self._count(stream.name, batch.counts, 0)
-            lag = offsets.lag(marks, plan.checkpoint)
-            servers.on_progress(Progress(stream.name, batch.counts, lag))
+        def commit(reached: Marks, counts: Counts) -> None:
+            self._commit(plan, reached)
+            marks.update(reached)
+            self._count(stream.name, counts, 0)
+            servers.on_progress(Progress(stream.name, counts, offsets.lag(marks, plan.checkpoint)))
 
         reader = RangeReader(servers.kafka, group, plan.topic, marks, plan.checkpoint)
+        decoder = Decoder(stream, servers.settings.message_id_header)
         with Writer.of_topic(servers, stream, plan.topic) as writer:
             load(
-                batches(reader, Decoder(stream, servers.settings.message_id_header)),
+                batches(reader, decoder, writer.rows_a_batch),
                 writer,
                 check=lambda _: servers.check_unchanged(stream, plan.topic, plan.origin),
                 commit=commit,

@@ -12,7 +12,7 @@ with atheris.instrument_imports(include=["devstats"]):
     from devstats.contracts.decoder import Decoder
     from devstats.contracts.records import Fetch, StoredRecord
     from devstats.contracts.streams import PRICES, named
-    from devstats.loader.batch import Batch
+    from devstats.loader.batch import batches
 
 from tests.support.samples import encode, price, snapshot
 from tests.test_wire_forms import BAD_PRICES, BAD_SNAPSHOTS, FORMS
@@ -27,8 +27,8 @@ def decode(data):
     headers = list(zip(HEADERS, header_values, strict=False))
     timestamp = int.from_bytes(data[-8:], signed=True)
     for stream in (named("PropertyObject"), named("Developer"), PRICES):
-        batch = Batch()
-        batch.add(Fetch([StoredRecord(0, 0, value, None, headers, timestamp)]), Decoder(stream))
+        record = StoredRecord(0, 0, value, None, headers, timestamp)
+        [batch] = batches([Fetch([record])], Decoder(stream), 1)
         assert len(batch.rows) + len(batch.rejects) == 1
         for row in batch.rows.values():
             assert len(msgspec.json.decode(row[2], type=list[msgspec.Raw])) == len(stream.columns)

@@ -43,7 +43,7 @@ def test_the_suite_catches_an_engine_without_the_version_column(site, proxy):
         arena.play("backfill", faults.inserts_finish_out_of_order, Objects)
 
 
-@pytest.mark.usefixtures("one_partition_a_batch")
+@pytest.mark.usefixtures("one_partition_a_window")
 def test_a_log_that_loses_its_end_fails_the_run_and_is_read_afresh(site):
     """As after an unclean leader election."""
     site.publish([snapshot(n) for n in range(1, 7)])

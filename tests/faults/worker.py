@@ -8,7 +8,7 @@ from devstats import backfill, dlq, ingest  # noqa: F401  Loaded once, before th
 from devstats.cli import app, session  # noqa: F401
 from devstats.clickhouse import schema
 from devstats.kafka import range_reader
-from devstats.loader import load
+from devstats.loader import load, writer
 
 forks = multiprocessing.get_context("forkserver")
 forks.set_forkserver_preload([__name__])
@@ -16,9 +16,13 @@ forks.set_forkserver_preload([__name__])
 
 def commit_before_the_insert():
     def load_wrongly(batches, writer, *, commit, **_):
+        held = []
         for batch in batches:
-            commit(batch)
-            writer.store(batch)
+            held.append(batch)
+            if batch.marks is not None:
+                commit(batch.marks, batch.counts)
+                while held:
+                    writer.store(held.pop())
 
     for module in sys.modules.copy().values():
         if (
@@ -46,8 +50,8 @@ def _run(arguments, environment, log, mutation):
     with log.open("w") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    # A commit after each partition, so that a fault has earlier and later batches around it.
-    range_reader.WAVE_RECORDS = 0
+    # A window for each partition, in several batches, so that a fault has both around it.
+    range_reader.WAVE_RECORDS, writer.INSERTS_A_BATCH = 0, 2
     if mutation:
         mutation()
     sys.argv = ["devstats", *arguments]

@@ -1,13 +1,11 @@
 """The one decode path: a record gives a row or a reason, and nothing else."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 
 from devstats.contracts import message_ids, wire
 from devstats.contracts.fields import LATEST_TIME
@@ -47,7 +45,10 @@ class Decoder:
     ) -> None:
         self.nulled_values = 0
         self._stream = stream
-        self._validate = validator(stream)
+        self.supersedes = stream is not PRICES
+        fields = tuple(stream.contract.__annotations__)
+        self._identify = validator(stream, fields[:2])
+        self._validate = validator(stream, fields[2:] if self.supersedes else fields)
         self._keep_payload = keep_payload
         own = stream.columns.keys() - {"Id", "Version", "Source", "Payload"}
         self._own_fields = {case(name) for name in own for case in CASINGS}
@@ -56,22 +57,25 @@ class Decoder:
         self._warned: set[str] = set()
         self._line = bytearray()
 
-    def decode(self, record: Record, value: bytes) -> Row:
+    def decode(self, record: Record, value: bytes, newest: Mapping[str, int] = {}) -> Row | None:
+        """None for a snapshot whose Id has a higher Version in `newest`."""
         text, body, envelope = wire.unwrap(value, self._own_fields)
         if not body.keys().isdisjoint(UNUSUAL_FIELDS):
             body = self._tidy(body)
         try:
+            if not self.supersedes:
+                return self._fact(record, self._validate(body, context=self), body, envelope)
+            key, version = self._identify(body).values()
+            if version < newest.get(key, 0):
+                return None
             fields = self._validate(body, context=self)
         except ValidationError as invalid:
             raise Unreadable(reason(invalid)) from None
-        if self._stream is PRICES:
-            return self._fact(record, fields, body, envelope)
         if fields["UpsertedAt"] is None:
             milliseconds = min(max(record.timestamp()[1], 0), LATEST_TIMESTAMP)
             fields["UpsertedAt"] = EPOCH + MILLISECOND * milliseconds
-        _encode_into((*fields.values(), self._keep_payload(text)), self._line)
-        line = bytes(self._line)
-        return fields["Id"], fields["Version"], line, record.partition(), record.offset()
+        _encode_into((key, version, *fields.values(), self._keep_payload(text)), self._line)
+        return key, version, bytes(self._line), record.partition(), record.offset()
 
     def nulled(self, field: str, value: object) -> None:
         """Called by a lenient field that gave up on a value."""

@@ -20,6 +20,7 @@ class Record(Protocol):
     def value(self) -> bytes | None: ...
     def headers(self) -> Headers | None: ...
     def timestamp(self) -> tuple[int, int]: ...
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Fetch:
     records: Sequence[Record]
     marks: Marks = field(default_factory=dict)
     """How far reading has got, these records included, in the partitions that moved."""
-    ends_partition: bool = False
+    closes_window: bool = False
 
 
 # The table's key as text (it begins with a Guid), the Version, the columns as a JSON array, and
@@ -63,6 +64,9 @@ class StoredRecord(msgspec.Struct):
 
     def timestamp(self) -> tuple[int, int]:
         return 0, self.milliseconds
+
+    def __len__(self) -> int:
+        return len(self.value_bytes)
 
 
 class Reject(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, get_type_hints
 
 from pydantic import (
     AliasChoices,
@@ -11,8 +11,10 @@ from pydantic import (
     ConfigDict,
     TypeAdapter,
     ValidationError,
+    with_config,
 )
 from pydantic.alias_generators import to_snake
+from typing_extensions import TypedDict
 
 from devstats.contracts.streams import Stream
 
@@ -20,7 +22,9 @@ CASINGS: tuple[Callable[[str], str], ...] = (str, lambda name: name[0].lower() +
 
 
 @cache
-def validator(stream: Stream) -> Callable[..., Any]:
+def validator(stream: Stream, fields: tuple[str, ...]) -> Callable[..., Any]:
+    """Validates those of the contract's fields, and gives them in that order."""
+
     def spellings(field: str) -> AliasChoices:
         paths = dict.fromkeys(
             tuple(map(case, name.split(".")))
@@ -30,8 +34,9 @@ def validator(stream: Stream) -> Callable[..., Any]:
         return AliasChoices(*(AliasPath(*path) for path in paths))
 
     config = ConfigDict(alias_generator=AliasGenerator(validation_alias=spellings))
-    stream.contract.__pydantic_config__ = config  # type: ignore[attr-defined]
-    return TypeAdapter(stream.contract).validator.validate_python
+    hints = get_type_hints(stream.contract, include_extras=True)
+    part = TypedDict("part", {name: hints[name] for name in fields})  # type: ignore[misc]
+    return TypeAdapter(with_config(config)(part)).validator.validate_python
 
 
 def reason(invalid: ValidationError) -> str:

@@ -64,10 +64,10 @@ class RangeReader:
             with bounded_consumer(self._cluster, self._group) as consumer:
                 for wave in waves:
                     yield from self._read(consumer, wave)
-                    yield Fetch([], ends_partition=True)
+                    yield Fetch([], closes_window=True)
 
     def _waves(self) -> list[list[int]]:
-        """Large partitions go one at a time, so that an Id's versions meet in the buffer."""
+        """Large partitions go one at a time, so that an Id's versions meet in one window."""
         waves: list[list[int]] = []
         for partition in self._unfinished(list(self._ends)):
             if waves and self._left([*waves[-1], partition]) <= WAVE_RECORDS:

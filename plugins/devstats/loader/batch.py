@@ -1,71 +1,73 @@
-"""The bounded buffer that keeps each key's highest Version."""
+"""Decodes a window from its end, so that a superseded record is seldom more than parsed."""
 
-import time
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from devstats.contracts.counts import Counts
 from devstats.contracts.decoder import Decoder
 from devstats.contracts.offsets import Marks
-from devstats.contracts.records import Fetch, Reject, Row, Unreadable
+from devstats.contracts.records import Fetch, Record, Reject, Row, Unreadable
+from devstats.loader.window import windows
 
-MAX_ROWS = 64_000
-MAX_BYTES = 48 * 2**20
+MAX_BYTES = 32 * 2**20
+BYTES_A_REJECT = 500
 
 
+@dataclass
 class Batch:
-    def __init__(self) -> None:
-        self.rows: dict[str, Row] = {}
-        self.ties: list[Row] = []
-        """Rows displaced by another of the same Version and different content."""
-        self.rejects: list[Reject] = []
-        self.marks: Marks = {}
-        self.counts = Counts()
-        self._bytes = 0
-
-    @property
-    def is_full(self) -> bool:
-        held = len(self.rows) + len(self.ties) + len(self.rejects)
-        return held >= MAX_ROWS or self._bytes >= MAX_BYTES
-
-    def add(self, fetch: Fetch, decoder: Decoder) -> None:
-        rows, counts, decode = self.rows, self.counts, decoder.decode
-        size, superseded, nulled_before = 0, 0, decoder.nulled_values
-        for record in fetch.records:
-            if (value := record.value()) is None:
-                counts.tombstones += 1
-                continue
-            try:
-                row = decode(record, value)
-            except Unreadable as fault:
-                self.rejects.append(Reject(record, str(fault)))
-                size += len(value)
-                continue
-            held = rows.setdefault(row[0], row)
-            if held is row:
-                size += len(row[2])
-                continue
-            superseded += 1
-            if row[1] > held[1]:
-                rows[row[0]] = row
-                size += len(row[2]) - len(held[2])
-            elif row[1] == held[1] and row[2] != held[2]:
-                rows[row[0]] = row
-                size += len(row[2])
-                self.ties.append(held)
-        self._bytes += size
-        self.marks |= fetch.marks
-        counts.read += len(fetch.records)
-        counts.superseded += superseded
-        counts.nulled += decoder.nulled_values - nulled_before
+    rows: dict[str, Row] = field(default_factory=dict)
+    ties: list[Row] = field(default_factory=list)
+    """Rows that gave way to a later record of the same key and Version."""
+    rejects: list[Reject] = field(default_factory=list)
+    counts: Counts = field(default_factory=Counts)
+    marks: Marks | None = None
+    """Only a window's last batch has them: until it is stored, earlier records are not."""
 
 
-def batches(fetches: Iterable[Fetch], decoder: Decoder, linger: float = 5) -> Iterator[Batch]:
-    """A batch closes when it is full, a partition ends or `linger` seconds have passed."""
-    batch, opened_at = Batch(), time.monotonic()
-    for fetch in fetches:
-        batch.add(fetch, decoder)
-        if batch.is_full or fetch.ends_partition or time.monotonic() - opened_at >= linger:
+def batches(
+    fetches: Iterable[Fetch], decoder: Decoder, max_rows: int, linger: float = 5
+) -> Iterator[Batch]:
+    # Holding records back pays only where one can supersede another.
+    max_records = math.inf if decoder.supersedes else max_rows
+    for window in windows(fetches, max_records, linger):
+        newest: dict[str, int] = {}
+        batch = _take(window.records, decoder, newest, max_rows)
+        while window.records:
             yield batch
-            batch, opened_at = Batch(), time.monotonic()
-    if batch.counts.read or batch.marks:
+            batch = _take(window.records, decoder, newest, max_rows)
+        batch.marks = window.marks
         yield batch
+
+
+def _take(records: list[Record], decoder: Decoder, newest: dict[str, int], max_rows: int) -> Batch:
+    """Takes records off the end of the list. `newest` has the highest Version taken of each key."""
+    batch, size = Batch(), 0
+    rows, counts, decode = batch.rows, batch.counts, decoder.decode
+    records_before, nulled_before, superseded = len(records), decoder.nulled_values, 0
+    while records and len(rows) < max_rows and size < MAX_BYTES:
+        record = records.pop()
+        if (value := record.value()) is None:
+            counts.tombstones += 1
+            continue
+        try:
+            row = decode(record, value, newest)
+        except Unreadable as fault:
+            batch.rejects.append(Reject(record, str(fault)))
+            size += len(value) + BYTES_A_REJECT
+            continue
+        if row is None:
+            superseded += 1
+            continue
+        key, version, line, _, _ = row
+        size += len(line)
+        if newest.get(key) == version:
+            batch.ties.append(row)
+            superseded += 1
+            continue
+        superseded += key in rows
+        rows[key], newest[key] = row, version
+    counts.read = records_before - len(records)
+    counts.superseded = superseded
+    counts.nulled = decoder.nulled_values - nulled_before
+    return batch

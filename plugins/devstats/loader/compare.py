@@ -15,6 +15,8 @@ from devstats.loader.spill import Spill
 from devstats.plan import Plan
 from devstats.servers import Servers
 
+ROWS_A_RUN = 64_000
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -33,11 +35,11 @@ def compare(servers: Servers, plan: Plan) -> Iterator[Comparison]:
     decoder = Decoder(stream, servers.settings.message_id_header, comparison.payload_digest)
     read, rejects = 0, Counter[str]()
     with closing(Spill()) as spill:
-        for batch in batches(reader, decoder):
+        for batch in batches(reader, decoder, ROWS_A_RUN):
             spill.add(map(comparison.to_line, [*batch.rows.values(), *batch.ties]))
             rejects.update(reject.reason for reject in batch.rejects)
             read += batch.counts.read
-            marks |= batch.marks
+            marks |= batch.marks or {}
             left = lag(marks, plan.checkpoint)
             servers.on_progress(Progress(stream.name, Counts(read=batch.counts.read), left))
         differences = comparison.against_table(servers.clickhouse, stream, spill.sorted())

@@ -19,6 +19,7 @@ from devstats.logs import correlated_threads
 from devstats.servers import Servers
 
 INSERTS_IN_FLIGHT = 4
+INSERTS_A_BATCH = 16
 NOTE_ERRORS_EVERY_SECONDS = 30
 
 
@@ -32,6 +33,7 @@ class Writer:
     def __init__(self, servers: Servers, source: Source, read_again: ReadAgain) -> None:
         self._database = servers.clickhouse
         self._batch_size = servers.settings.batch_size
+        self.rows_a_batch = INSERTS_A_BATCH * self._batch_size
         self._stream, self._source, self._read_again = named(source.stream), source, read_again
         self._inserts = correlated_threads(INSERTS_IN_FLIGHT)
         self._noted_at = -math.inf
@@ -48,11 +50,12 @@ class Writer:
         # An insert that lands late is harmless: the engine keeps the highest Version.
         self._inserts.shutdown(wait=False, cancel_futures=True)
 
-    def store(self, batch: Batch, check: Callable[[], None] = lambda: None) -> None:
+    def store(self, batch: Batch, check: Callable[[Batch], None] = lambda _: None) -> None:
         """Returns once every record of the batch is durable, as a row or a dead letter.
 
-        `check` runs before the dead letters, which must not be filed under a wrong topic id.
+        `check` runs before what must not be filed under a wrong topic id: dead letters and marks.
         """
+        self._database.patience.raise_if_stopped()
         rows = list(batch.rows.values())
         chunks = [rows[at : at + self._batch_size] for at in range(0, len(rows), self._batch_size)]
         errors: list[DevstatsError] = []
@@ -61,7 +64,8 @@ class Writer:
             batch.counts.written += written
             refusals += refused
         batch.rejects += self._as_rejects(refusals)
-        check()
+        if batch.rejects or batch.marks is not None:
+            check(batch)
         dead_letters.add(self._database, self._source, batch.rejects)
         batch.counts.rejected = len(batch.rejects)
         batch.counts.insert_errors = len(errors)

@@ -52,8 +52,9 @@ def _rewrite(run: Run, check: Check) -> int:
     servers, plan, written = run.servers, check.plan, 0
     group = servers.settings.replay_group(plan.stream)
     records = read_at(servers.kafka, group, plan.topic, check.to_rewrite)
+    decoder = Decoder(plan.stream, servers.settings.message_id_header)
     with Writer.of_topic(servers, plan.stream, plan.topic) as writer:
-        for batch in batches(records, Decoder(plan.stream, servers.settings.message_id_header)):
+        for batch in batches(records, decoder, writer.rows_a_batch):
             run.lease.ensure()
             servers.check_unchanged(plan.stream, plan.topic, plan.origin)
             writer.store(batch)

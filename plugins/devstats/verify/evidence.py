@@ -30,7 +30,8 @@ class Evidence:
             self._marks |= fetch.marks
             for record in fetch.records:
                 with suppress(Unreadable):
-                    self._later.add(self._decoder.decode(record, record.value() or b"")[:2])
+                    if row := self._decoder.decode(record, record.value() or b""):
+                        self._later.add(row[:2])
 
     def came_later(self, row: Difference) -> bool:
         return (row.key, row.stored_version) in self._later
