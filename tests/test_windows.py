@@ -62,8 +62,8 @@ def test_a_bad_version_is_a_reject_though_a_newer_one_follows():
     ids=["value", "key", "header"],
 )
 def test_a_window_of_large_records_closes_by_size(record):
-    first = next(window.windows(itertools.repeat(Fetch([record] * 4)), 10_000, linger=60))
-    assert len(first.records) == window.MAX_BYTES // len(MEGABYTE)
+    first = next(window.windows(itertools.repeat(Fetch([record] * 4), 1000), linger=60))
+    assert len(list(first.newest_first())) == window.MAX_BYTES // len(MEGABYTE)
 
 
 def test_nothing_of_a_window_is_committed_before_its_oldest_record_is_stored(site, proxy):

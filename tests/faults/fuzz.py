@@ -28,7 +28,7 @@ def decode(data):
     timestamp = int.from_bytes(data[-8:], signed=True)
     for stream in (named("PropertyObject"), named("Developer"), PRICES):
         record = StoredRecord(0, 0, value, None, headers, timestamp)
-        [batch] = batches([Fetch([record])], Decoder(stream), 1)
+        [batch] = batches([Fetch([record])], Decoder(stream), 1000)
         assert len(batch.rows) + len(batch.rejects) == 1
         for row in batch.rows.values():
             assert len(msgspec.json.decode(row[2], type=list[msgspec.Raw])) == len(stream.columns)

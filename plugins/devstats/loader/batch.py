@@ -1,6 +1,5 @@
 """Decodes a window from its end, so that a superseded record is seldom more than parsed."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -18,7 +17,7 @@ BYTES_A_REJECT = 500
 class Batch:
     rows: dict[str, Row] = field(default_factory=dict)
     ties: list[Row] = field(default_factory=list)
-    """Rows that gave way to a later record of the same key and Version."""
+    """Rows that gave way to another of the same key and Version."""
     rejects: list[Reject] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
     marks: Marks | None = None
@@ -28,25 +27,26 @@ class Batch:
 def batches(
     fetches: Iterable[Fetch], decoder: Decoder, max_rows: int, linger: float = 5
 ) -> Iterator[Batch]:
-    # Holding records back pays only where one can supersede another.
-    max_records = math.inf if decoder.supersedes else max_rows
-    for window in windows(fetches, max_records, linger):
+    for window in windows(fetches, linger):
+        # Holding records back pays only where one can supersede another.
+        records = window.newest_first() if decoder.supersedes else window.oldest_first()
         newest: dict[str, int] = {}
-        batch = _take(window.records, decoder, newest, max_rows)
-        while window.records:
+        batch = Batch()
+        while _fill(batch, records, decoder, newest, max_rows):
             yield batch
-            batch = _take(window.records, decoder, newest, max_rows)
+            batch = Batch()
         batch.marks = window.marks
         yield batch
 
 
-def _take(records: list[Record], decoder: Decoder, newest: dict[str, int], max_rows: int) -> Batch:
-    """Takes records off the end of the list. `newest` has the highest Version taken of each key."""
-    batch, size = Batch(), 0
+def _fill(
+    batch: Batch, records: Iterator[Record], decoder: Decoder, newest: dict[str, int], max_rows: int
+) -> bool:
+    """True if the batch filled up. `newest` has each key's highest Version in the window so far."""
     rows, counts, decode = batch.rows, batch.counts, decoder.decode
-    records_before, nulled_before, superseded = len(records), decoder.nulled_values, 0
-    while records and len(rows) < max_rows and size < MAX_BYTES:
-        record = records.pop()
+    size, nulled_before = 0, decoder.nulled_values
+    for record in records:
+        counts.read += 1
         if (value := record.value()) is None:
             counts.tombstones += 1
             continue
@@ -55,19 +55,19 @@ def _take(records: list[Record], decoder: Decoder, newest: dict[str, int], max_r
         except Unreadable as fault:
             batch.rejects.append(Reject(record, str(fault)))
             size += len(value) + BYTES_A_REJECT
-            continue
-        if row is None:
-            superseded += 1
-            continue
-        key, version, line, _, _ = row
-        size += len(line)
-        if newest.get(key) == version:
-            batch.ties.append(row)
-            superseded += 1
-            continue
-        superseded += key in rows
-        rows[key], newest[key] = row, version
-    counts.read = records_before - len(records)
-    counts.superseded = superseded
+        else:
+            if row is None:
+                counts.superseded += 1
+                continue
+            key, version, line, _, _ = row
+            size += len(line)
+            if newest.get(key) == version:
+                counts.superseded += 1
+                batch.ties.append(row)
+            else:
+                counts.superseded += key in rows
+                rows[key], newest[key] = row, version
+        if len(rows) == max_rows or size >= MAX_BYTES:
+            break
     counts.nulled = decoder.nulled_values - nulled_before
-    return batch
+    return len(rows) == max_rows or size >= MAX_BYTES

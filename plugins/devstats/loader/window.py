@@ -1,7 +1,8 @@
-"""Gathers records undecoded, so that they can be taken newest first."""
+"""A window: a stretch of the log that is stored under one commit, and fits in memory."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from devstats.contracts.offsets import Marks
 from devstats.contracts.records import Fetch, Record, headers_of
@@ -12,37 +13,42 @@ BYTES_A_RECORD = 230
 
 
 class Window:
-    def __init__(self) -> None:
-        self.records: list[Record] = []
+    """Reads as it is iterated, until it is full, the reader closes it or its time is up."""
+
+    def __init__(self, fetches: Iterable[Fetch], closes_at: float) -> None:
         self.marks: Marks = {}
-        self.bytes = 0
-        self.opened_at = time.monotonic()
+        self._fetches, self._closes_at = fetches, closes_at
 
-    def add(self, fetch: Fetch) -> None:
-        self.records += fetch.records
-        self.marks |= fetch.marks
-        self.bytes += _weight(fetch.records)
+    def oldest_first(self) -> Iterator[Record]:
+        return chain.from_iterable(self._read())
+
+    def newest_first(self) -> Iterator[Record]:
+        held = list(self._read())
+        # Popped, so that memory is freed as the records are taken.
+        return chain.from_iterable(reversed(held.pop()) for _ in range(len(held)))
+
+    def _read(self) -> Iterator[Sequence[Record]]:
+        size = 0
+        for fetch in self._fetches:
+            self.marks |= fetch.marks
+            size += _weight(fetch.records)
+            yield fetch.records
+            if size >= MAX_BYTES or fetch.closes_window or time.monotonic() >= self._closes_at:
+                return
 
 
-def windows(fetches: Iterable[Fetch], max_records: float, linger: float) -> Iterator[Window]:
-    """A window closes when it is full, the reader says so or `linger` seconds have passed."""
-    window = Window()
-    for fetch in fetches:
-        window.add(fetch)
-        is_full = len(window.records) >= max_records or window.bytes >= MAX_BYTES
-        if is_full or fetch.closes_window or time.monotonic() - window.opened_at >= linger:
-            yield window
-            window = Window()
-    if window.records or window.marks:
-        yield window
+def windows(fetches: Iterable[Fetch], linger: float) -> Iterator[Window]:
+    """Each must be read to its end before the next is asked for."""
+    fetches, opened_at = iter(fetches), time.monotonic()
+    for first in fetches:
+        yield Window(chain([first], fetches), opened_at + linger)
+        opened_at = time.monotonic()
 
 
 def _weight(records: Sequence[Record]) -> int:
     """Every value counts. Keys and headers are slow to read, so one record's stand for all."""
     if not records:
         return 0
-    sample = records[0]
-    headers = sum(len(name) + len(value or b"") for name, value in headers_of(sample))
-    return sum(map(len, records)) + len(records) * (
-        BYTES_A_RECORD + len(sample.key() or b"") + headers
-    )
+    headers = sum(len(name) + len(value or b"") for name, value in headers_of(records[0]))
+    besides_the_value = BYTES_A_RECORD + len(records[0].key() or b"") + headers
+    return sum(map(len, records)) + len(records) * besides_the_value
