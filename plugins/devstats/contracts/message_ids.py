@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping, Sequence
 from uuid import UUID
 
-from devstats.contracts.fields import EVERYDAY_GUID
 from devstats.contracts.wire import Document
 
 HEADER_NAMES = ("messageid", "cap-msg-id", "ce_id", "x-message-id", "id")
@@ -17,7 +16,8 @@ ENVELOPE_NAMES = (*BODY_NAMES, "id", "Id")
 NAMESPACE = UUID("0b1f3c5e-6d0a-4f0e-9d55-7a6c2f9e8b41").bytes
 ZERO_GUID = str(UUID(int=0))
 
-_is_everyday_guid = re.compile(EVERYDAY_GUID).fullmatch
+_HEX_TO_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
+_GUID_SHAPE = ZERO_GUID.encode()
 _guid_parts = re.compile(
     r"\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})\}?"
 ).fullmatch
@@ -56,7 +56,8 @@ def name_based(text: str) -> str:
 
 
 def _identify(text: str) -> tuple[str, str] | None:
-    if _is_everyday_guid(text):
+    # The everyday spelling, found several times as fast as by a pattern.
+    if text.encode().translate(_HEX_TO_ZERO) == _GUID_SHAPE and text != ZERO_GUID:
         return text, text
     text = text.strip('" ')
     if parts := _guid_parts(text.lower()):
