@@ -10,9 +10,10 @@ from devstats.contracts.decoder import Decoder
 from devstats.contracts.validation import validator
 from devstats.kafka.range_reader import RangeReader
 from devstats.loader.batch import batches
+from devstats.loader.writer import INSERTS_A_BATCH
 from devstats.plan import make_plan
 
-STAGES = ("Read from Kafka", "Parse and unwrap", "Validate", "Make the row", "Keep the newest")
+STAGES = ("Read from Kafka", "Parse and unwrap", "Validate", "Make the rows and batches")
 
 
 def _microseconds(name):
@@ -34,8 +35,9 @@ def _microseconds(name):
         each(lambda record: record.value()),
         each(lambda record: wire.unwrap(record.value(), none)),
         each(lambda record: validate(wire.unwrap(record.value(), none)[1], context=decoder)),
-        each(lambda record: decoder.decode(record, record.value())),
-        lambda fetches: batches(fetches, decoder),
+        lambda fetches: batches(
+            fetches, decoder, INSERTS_A_BATCH * rig.servers.settings.batch_size
+        ),
     ]
     totals = [min(cpu(pipeline) for _ in range(3)) for pipeline in pipelines]
     return [f"{total - before:.1f}" for before, total in zip([0, *totals], totals, strict=False)]
