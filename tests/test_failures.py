@@ -4,9 +4,11 @@ import signal
 import socket
 import threading
 import time
+from contextlib import closing
 
 import port_for
 import pytest
+from kafka import KafkaProducer
 
 from devstats.backfill import BackfillFailed
 from devstats.contracts.streams import named
@@ -14,7 +16,7 @@ from devstats.errors import Fatal
 from devstats.loader.writer import Writer
 from devstats.replay import open_run
 from tests.support.cluster import secure_config
-from tests.support.samples import encode, guid, snapshot
+from tests.support.samples import encode, guid, price, snapshot
 from tests.support.site import Site, finish
 from tests.support.waiting import until
 
@@ -93,9 +95,24 @@ def test_a_record_that_goes_astray_stops_the_commit(site, mocker):
     assert site.offsets() == {0: 0, 1: 0}
 
 
+class NotUtf8(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
 def test_a_header_name_that_is_not_text_blocks_nothing(site):
-    site.publish([b"?", *OBJECTS], headers=[(b"\xff", b"1")])
-    assert site.backfill().rejected == 1
+    """Our own driver cannot send such a name. In a process of its own, since it could crash."""
+    with closing(KafkaProducer(bootstrap_servers=site.home.addresses.kafka)) as producer:
+        for stream, good in (("PropertyObject", snapshot(1)), ("prices", price(1))):
+            for value in (b"?", encode(good)):
+                sent = producer.send(site.topic(stream), value, None, [(NotUtf8(), b"1")], 0)
+                sent.get(30)
+    site.open_gate()
+
+    site.cli("backfill", "PropertyObject")
+    site.cli("consume", "prices", "--until-caught-up")
+    assert len(site.rows()) == len(site.rows("prices")) == 1
+    assert site.column("SELECT length(Headers) FROM $db.dead_letters FINAL") == [0, 0]
 
 
 def test_a_missing_table_or_a_wrong_password_stops_at_once(site):

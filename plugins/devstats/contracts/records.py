@@ -82,5 +82,7 @@ def headers_of(record: Record) -> Headers:
     try:
         return record.headers() or ()
     except (UnicodeDecodeError, SystemError):
-        # The driver gives up on all headers when one name is not UTF-8.
+        # The driver gives up on all headers when one name is not UTF-8. It keeps a half-made
+        # list of them, which would crash the process at the next reading.
+        record.set_headers([])  # type: ignore[attr-defined]
         return ()
