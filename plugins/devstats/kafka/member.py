@@ -1,5 +1,6 @@
 """Reads a topic without end, as an ordinary member of a group."""
 
+import time
 from collections.abc import Callable, Iterator
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -15,6 +16,7 @@ from devstats.kafka.range_reader import check_same_topic
 from devstats.logs import log
 
 POLL_SECONDS = 0.15
+MAX_SILENT_SECONDS = 0.5
 
 
 class Member:
@@ -35,6 +37,7 @@ class Member:
         self._stored: Marks = {}
         self._held: list[Fetch] = []
         self._paused = False
+        self._polled_at = time.monotonic()
         self._consumer = cluster.config.create_consumer(Consumer, {"group.id": group})
         self._consumer.subscribe([topic.name], on_assign=self._take, on_revoke=self._give_up)
 
@@ -47,7 +50,10 @@ class Member:
             yield self._held.pop(0) if self._held else self._poll(POLL_SECONDS)
 
     def keep_alive(self) -> None:
-        """Stays in the group, without reading on, while the writer waits for ClickHouse."""
+        """Stays in the group, without reading on, while what was read is stored."""
+        # A pause throws away what the driver has fetched ahead.
+        if time.monotonic() - self._polled_at < MAX_SILENT_SECONDS:
+            return
         self._consumer.pause(self._consumer.assignment())
         self._paused = True
         if (fetch := self._poll(0)).records or fetch.marks:
@@ -78,6 +84,7 @@ class Member:
 
     def _poll(self, seconds: float) -> Fetch:
         polled = poll(self._cluster.config, self._consumer, POLL_RECORDS, seconds)
+        self._polled_at = time.monotonic()
         if lost := polled.out_of_range.intersection(self._read):
             self._start_again(lost)
         moved = polled.advance(self._read)

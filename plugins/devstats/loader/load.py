@@ -35,6 +35,7 @@ def load(
         return batch
 
     def once_stored(storing: Future[Batch]) -> Batch:
+        keep_alive()
         while wait([storing], KEEP_ALIVE_SECONDS).not_done:
             keep_alive()
         return storing.result()
