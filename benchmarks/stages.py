@@ -7,19 +7,18 @@ from benchmarks.rig import Rig
 from benchmarks.workloads import WORKLOADS
 from devstats.contracts import wire
 from devstats.contracts.decoder import Decoder
-from devstats.contracts.validation import validator
 from devstats.kafka.range_reader import RangeReader
 from devstats.loader.batch import batches
 from devstats.loader.writer import INSERTS_A_BATCH
 from devstats.plan import make_plan
 
-STAGES = ("Read from Kafka", "Parse and unwrap", "Validate", "Make the rows and batches")
+STAGES = ("Read from Kafka", "Parse and unwrap", "Validate, and make the rows")
 
 
 def _microseconds(name):
     rig = Rig(WORKLOADS[name])
     plan = make_plan(rig.servers, rig.workload.stream)
-    decoder, validate, none = Decoder(plan.stream), validator(plan.stream), frozenset()
+    decoder, none = Decoder(plan.stream), frozenset()
 
     def each(step):
         return lambda fetches: (step(record) for fetch in fetches for record in fetch.records)
@@ -34,7 +33,6 @@ def _microseconds(name):
     pipelines = [
         each(lambda record: record.value()),
         each(lambda record: wire.unwrap(record.value(), none)),
-        each(lambda record: validate(wire.unwrap(record.value(), none)[1], context=decoder)),
         lambda fetches: batches(
             fetches, decoder, INSERTS_A_BATCH * rig.servers.settings.batch_size
         ),

@@ -47,6 +47,7 @@ class Decoder:
         self._stream = stream
         self.supersedes = stream is not PRICES
         fields = tuple(stream.contract.__annotations__)
+        # Id and Version: a snapshot's other fields are lenient, so they decide no dead letter.
         self._identify = validator(stream, fields[:2])
         self._validate = validator(stream, fields[2:] if self.supersedes else fields)
         self._keep_payload = keep_payload

@@ -16,12 +16,17 @@ BYTES_A_REJECT = 500
 @dataclass
 class Batch:
     rows: dict[str, Row] = field(default_factory=dict)
-    ties: list[Row] = field(default_factory=list)
-    """Rows that gave way to another of the same key and Version."""
+    ties: dict[bytes, Row] = field(default_factory=dict)
+    """Rows that gave way to a later one of the same key and Version, by their content."""
     rejects: list[Reject] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
     marks: Marks | None = None
     """Only a window's last batch has them: until it is stored, earlier records are not."""
+
+    def supersede(self, row: Row, by_version: int) -> None:
+        self.counts.superseded += 1
+        if row[1] == by_version:
+            self.ties[row[2]] = row
 
 
 def batches(
@@ -42,7 +47,7 @@ def batches(
 def _fill(
     batch: Batch, records: Iterator[Record], decoder: Decoder, newest: dict[str, int], max_rows: int
 ) -> bool:
-    """True if the batch filled up. `newest` has each key's highest Version in the window so far."""
+    """True if the batch filled up. `newest` has each Id's highest Version in the window so far."""
     rows, counts, decode = batch.rows, batch.counts, decoder.decode
     size, nulled_before = 0, decoder.nulled_values
     for record in records:
@@ -61,12 +66,13 @@ def _fill(
                 continue
             key, version, line, _, _ = row
             size += len(line)
-            if newest.get(key) == version:
-                counts.superseded += 1
-                batch.ties.append(row)
-            else:
-                counts.superseded += key in rows
-                rows[key], newest[key] = row, version
+            loser = row if newest.get(key) == version else rows.get(key)
+            if loser is not row:
+                rows[key] = row
+                if decoder.supersedes:
+                    newest[key] = version
+            if loser:
+                batch.supersede(loser, version)
         if len(rows) == max_rows or size >= MAX_BYTES:
             break
     counts.nulled = decoder.nulled_values - nulled_before

@@ -36,7 +36,7 @@ def compare(servers: Servers, plan: Plan) -> Iterator[Comparison]:
     read, rejects = 0, Counter[str]()
     with closing(Spill()) as spill:
         for batch in batches(reader, decoder, ROWS_A_RUN):
-            spill.add(map(comparison.to_line, [*batch.rows.values(), *batch.ties]))
+            spill.add(map(comparison.to_line, [*batch.rows.values(), *batch.ties.values()]))
             rejects.update(reject.reason for reject in batch.rejects)
             read += batch.counts.read
             marks |= batch.marks or {}

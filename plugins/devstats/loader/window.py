@@ -10,6 +10,7 @@ from devstats.contracts.records import Fetch, Record, headers_of
 MAX_BYTES = 144 * 2**20
 # What the driver's message costs besides its content.
 BYTES_A_RECORD = 230
+SAMPLE_EVERY = 31
 
 
 class Window:
@@ -46,9 +47,10 @@ def windows(fetches: Iterable[Fetch], linger: float) -> Iterator[Window]:
 
 
 def _weight(records: Sequence[Record]) -> int:
-    """Every value counts. Keys and headers are slow to read, so one record's stand for all."""
-    if not records:
-        return 0
-    headers = sum(len(name) + len(value or b"") for name, value in headers_of(records[0]))
-    besides_the_value = BYTES_A_RECORD + len(records[0].key() or b"") + headers
+    """Every value counts. Keys and headers are slow to read, so a sample's stand for all."""
+    sample = records[::SAMPLE_EVERY]
+    sampled = sum(len(record.key() or b"") for record in sample) + sum(
+        len(name) + len(value or b"") for record in sample for name, value in headers_of(record)
+    )
+    besides_the_value = BYTES_A_RECORD + sampled // max(len(sample), 1)
     return sum(map(len, records)) + len(records) * besides_the_value
