@@ -56,7 +56,7 @@ def name_based(text: str) -> str:
 
 
 def _identify(text: str) -> tuple[str, str] | None:
-    # The everyday spelling, found several times as fast as by a pattern.
+    # The everyday spelling: comparing shapes is faster than a pattern.
     if text.encode().translate(_HEX_TO_ZERO) == _GUID_SHAPE and text != ZERO_GUID:
         return text, text
     text = text.strip('" ')
