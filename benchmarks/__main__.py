@@ -10,7 +10,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         throughput.peers,
-        throughput.sizes,
+        throughput.tiny,
         throughput.shapes,
         throughput.start_up,
         throughput.dag,
@@ -21,12 +21,14 @@ SECTIONS = {
         stages.stages,
     )
 }
+EVERYTHING = list(SECTIONS)
+SECTIONS["quick"] = throughput.quick
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():
     sys.exit(f"Unknown: {', '.join(unknown)}. The sections are {', '.join(SECTIONS)}.")
 try:
     lifecycle.start_servers(HOME)
-    for name in sys.argv[1:] or SECTIONS:
+    for name in sys.argv[1:] or EVERYTHING:
         SECTIONS[name]()
 finally:
     lifecycle.stop(HOME)

@@ -33,7 +33,7 @@ def consumer(rig, what):
 def traffic(rig, sent_at):
     """Each event is a new object's first price, so a probe is visible once its row exists."""
     catalogue = Catalogue(RATE * SECONDS, seed=time.time_ns())
-    topic, began = rig.servers.settings.topic(PRICES), time.perf_counter()
+    topic, began = rig.servers.settings.topics(PRICES)[0], time.perf_counter()
     for number in range(catalogue.objects):
         message_id, event = catalogue.price_event(number, 1)
         time.sleep(max(0, began + number / RATE - time.perf_counter()))

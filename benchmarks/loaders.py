@@ -15,17 +15,19 @@ from functools import partial
 
 import clickhouse_connect
 import msgspec
-from clickhouse_connect.driver.external import ExternalData
+import polars as pl
 from pydantic import BaseModel, Field
 
-from benchmarks.rig import HOME, server_cpu_seconds
+from benchmarks.rig import HOME, count_records, server_cpu_seconds
 from benchmarks.workloads import WORKLOADS
 from devstats.backfill import backfill, backfill_prices
-from devstats.contracts.decoder import Decoder
 from devstats.contracts.streams import PRICES
-from devstats.environment import read_environment
+from devstats.decoding.decoder import POSITION
 from devstats.kafka.range_reader import RangeReader
-from devstats.plan import make_plan
+from devstats.loader.batch import batches
+from devstats.loader.binding import bind
+from devstats.runs.plan import freeze
+from devstats.runtime.environment import read_environment
 from devstats.servers import Servers
 
 ROWS_AN_INSERT = 1000
@@ -46,6 +48,8 @@ class Snapshot(BaseModel):
     Price: Decimal | None = None
     PricePerMeter: Decimal | None = None
     CurrencyId: int | None = None
+    Number: str | None = None
+    Floor: int | None = None
 
 
 class Currency(BaseModel):
@@ -92,22 +96,24 @@ def operator(servers, client, workload):
     def price_row(message):
         *values, currency = vars(PriceChanged.model_validate_json(message.value())).values()
         message_id = dict(message.headers())["MessageId"].decode()
-        return [*values, *vars(currency).values(), message_id, message_id]
+        arrival = message.timestamp()[1] * 1000, message.offset()
+        return [*values, *vars(currency).values(), message_id, message_id, *arrival]
 
     to_row, columns = snapshot_row, [*Snapshot.model_fields, "Payload"]
     if workload.stream is PRICES:
         currency = [f"Currency{name}" for name in Currency.model_fields]
         to_row = price_row
         columns = [*list(PriceChanged.model_fields)[:-1], *currency, "FactId", "SourceEventId"]
+        columns += ["KafkaTime", "KafkaOffset"]
     context = client.create_insert_context(workload.stream.table, columns, settings=SYNCHRONOUS)
     task = ConsumeFromTopicOperator(
         task_id="load",
-        topics=[servers.settings.topic(workload.stream)],
+        topics=[servers.settings.topics(workload.stream)[0]],
         apply_function_batch=lambda batch: client.insert(
             data=[*map(to_row, batch)], context=context
         ),
         commit_cadence="end_of_batch",
-        max_messages=sum(make_plan(servers, workload.stream).checkpoint.values()),
+        max_messages=count_records(servers, workload.stream),
         max_batch_size=ROWS_AN_INSERT,
     )
     return partial(task.execute, {})
@@ -119,7 +125,7 @@ def table_engine(servers, client, workload, rows_an_insert=ROWS_AN_INSERT):
     wire = {"SourceVersion": "Version", "DeveloperId": "TenantId"} if stream is not PRICES else {}
     if stream is PRICES:
         flat = [name for name in PriceChanged.model_fields if name != "CurrencySnapshot"]
-        structure = ", ".join(f"{name} {stream.columns[name]}" for name in flat)
+        structure = ", ".join(f"{name} {stream.sql_type(stream.columns[name])}" for name in flat)
         structure += ", CurrencySnapshot Tuple(IsoCode String, Name String, Sign String)"
         values = {name: name for name in flat} | {
             **{
@@ -128,11 +134,15 @@ def table_engine(servers, client, workload, rows_an_insert=ROWS_AN_INSERT):
             },
             "SourceEventId": "_headers.value[1]",
             "FactId": "toUUID(_headers.value[1])",
+            "KafkaTime": "assumeNotNull(_timestamp_ms)",
+            "KafkaOffset": "_offset",
         }
         data_format, source = "JSONEachRow", "queue"
     else:
         names = list(Snapshot.model_fields)
-        shape = ", ".join(f"{wire.get(name, name)} {stream.columns[name]}" for name in names)
+        shape = ", ".join(
+            f"{wire.get(name, name)} {stream.sql_type(stream.columns[name])}" for name in names
+        )
         shape = shape.replace("DateTime64(6, 'UTC')", "String")
         values = {name: f"j.{number}" for number, name in enumerate(names, 1)} | {
             "UpsertedAt": "parseDateTime64BestEffort(j.3, 6, 'UTC')",
@@ -143,7 +153,7 @@ def table_engine(servers, client, workload, rows_an_insert=ROWS_AN_INSERT):
     client.command(
         f"""CREATE TABLE queue ({structure}) ENGINE = Kafka SETTINGS
             kafka_broker_list = '{servers.kafka.config.address}', kafka_format = '{data_format}',
-            kafka_topic_list = '{servers.settings.topic(stream)}',
+            kafka_topic_list = '{servers.settings.topics(stream)[0]}',
             kafka_group_name = '{uuid.uuid4().hex}', kafka_num_consumers = 6,
             kafka_commit_on_select = 1, kafka_poll_timeout_ms = 20,
             kafka_poll_max_batch_size = {rows_an_insert},
@@ -159,7 +169,7 @@ def table_engine(servers, client, workload, rows_an_insert=ROWS_AN_INSERT):
         "max_threads": 6,
         "optimize_functions_to_subcolumns": 0,
     }
-    total = sum(make_plan(servers, stream).checkpoint.values())
+    total = count_records(servers, stream)
 
     def work():
         written = 0
@@ -170,16 +180,20 @@ def table_engine(servers, client, workload, rows_an_insert=ROWS_AN_INSERT):
 
 
 def ceiling(servers, client, workload):
-    """No Kafka and no decoding: every record as a ready-made Native block, four in flight."""
+    """No Kafka and no decoding: every record as a ready-made Arrow block, four in flight."""
     stream = workload.stream
     made = HOME.path / f"{workload.name}.blocks"
     if not made.exists():
-        made.write_bytes(msgspec.msgpack.encode(_native_blocks(servers, client, stream)))
+        made.write_bytes(msgspec.msgpack.encode(_arrow_blocks(servers, stream)))
     blocks = msgspec.msgpack.decode(made.read_bytes())
 
     def work():
         insert = partial(
-            client.raw_insert, stream.table, list(stream.columns), settings=SYNCHRONOUS
+            client.raw_insert,
+            stream.table,
+            list(stream.columns),
+            settings=SYNCHRONOUS,
+            fmt="ArrowStream",
         )
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(insert, blocks))
@@ -187,16 +201,17 @@ def ceiling(servers, client, workload):
     return work
 
 
-def _native_blocks(servers, client, stream):
-    plan = make_plan(servers, stream)
-    structure = [f"{name} {sql_type}" for name, sql_type in stream.columns.items()]
-    decoder, lines, blocks = Decoder(stream), [], []
-    for fetch in RangeReader(servers.kafka, "ceiling", plan.topic, plan.starts, plan.checkpoint):
-        lines += [decoder.decode(record, record.value())[2] for record in fetch.records]
-        while len(lines) >= ROWS_AN_INSERT or (lines and fetch.closes_window):
-            data, lines = b"\n".join(lines[:ROWS_AN_INSERT]), lines[ROWS_AN_INSERT:]
-            rows = ExternalData(None, "rows", data, "JSONCompactEachRow", structure=structure)
-            blocks.append(client.raw_query("SELECT * FROM rows", fmt="Native", external_data=rows))
+def _arrow_blocks(servers, stream):
+    binding = bind(servers, stream)
+    [part], blocks = freeze(binding), []
+    reader = RangeReader(servers.kafka, "ceiling", part.topic, part.starts, part.checkpoint)
+    for batch in batches(reader, binding.decoder(), 100 * ROWS_AN_INSERT, chooser=None):
+        if batch.chunks:
+            rows = pl.concat(chunk.rows for chunk in batch.chunks).drop(POSITION)
+            for block in rows.iter_slices(ROWS_AN_INSERT):
+                blocks.append(
+                    block.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+                )
     return blocks
 
 

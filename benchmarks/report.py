@@ -26,7 +26,7 @@ def table(title, columns, rows):
 
 def chart(path, rates):
     """`rates` is by loader, then by workload."""
-    colours = ("#0165c2", "#5aaeff", "#c2570c", "#7c8595", "#b4bbc7", "#dde2ea")
+    colours = ("#0165c2", "#7c8595", "#5aaeff", "#b4bbc7", "#a8d2ff", "#c2570c", "#dde2ea")
     bars = pygal.Bar(
         title="Thousand records a second",
         width=900,

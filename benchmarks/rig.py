@@ -7,15 +7,16 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+import httpx
 import psutil
 
 from devstats.clickhouse import ledger
-from devstats.contracts.streams import DIMENSIONS, PRICES, named
+from devstats.contracts.streams import BUILT_IN, DIMENSIONS, PRICES
 from devstats.kafka.publisher import publish
-from devstats.plan import make_plan
+from devstats.migrate import migrate
 from devstats.sandbox import lifecycle, processes
 from devstats.sandbox.home import Home
 from devstats.sandbox.traffic import Traffic
@@ -30,6 +31,7 @@ class Sample:
     seconds: float
     cpu: float
     server_cpu: float
+    front_cpu: float
     megabytes: float
     output: str = ""
 
@@ -39,13 +41,19 @@ def _server_processes():
     return processes.find(HOME, "kafka") + processes.find(HOME, "clickhouse")
 
 
+def front_cpu_seconds():
+    ping = httpx.get(f"http://127.0.0.1:{HOME.addresses.ports['clickhouse']}/ping", trust_env=False)
+    return float(ping.headers["X-Front-Seconds"])
+
+
 def server_cpu_seconds():
+    """The broker's and the engine's, with the front's."""
     return sum(sum(process.cpu_times()[:2]) for process in _server_processes())
 
 
 def measure(command, environment, expect=0):
     """A whole process: wall time, CPU, the servers' CPU meanwhile, and its peak memory."""
-    server_cpu, peak = server_cpu_seconds(), [0]
+    server_cpu, front_cpu, peak = server_cpu_seconds(), front_cpu_seconds(), [0]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=out, stderr=err)
@@ -56,7 +64,8 @@ def measure(command, environment, expect=0):
         if os.waitstatus_to_exitcode(status) != expect:
             raise SystemExit(f"{command} failed:\n{out.read()[-2000:]}{err.read()[-2000:]}")
         cpu = usage.ru_utime + usage.ru_stime
-        return Sample(seconds, cpu, server_cpu_seconds() - server_cpu, peak[0] / 1e6, out.read())
+        servers = server_cpu_seconds() - server_cpu, front_cpu_seconds() - front_cpu
+        return Sample(seconds, cpu, *servers, peak[0] / 1e6, out.read())
 
 
 def _watch_memory(pid, peak):
@@ -68,6 +77,11 @@ def _watch_memory(pid, peak):
             peak[0] = max(peak[0], process.memory_info().rss)
     except psutil.Error:
         return
+
+
+def count_records(servers, stream):
+    topic = servers.kafka.topic(servers.settings.topics(stream)[0])
+    return sum(bounds.end for bounds in servers.kafka.bounds(topic).values())
 
 
 class Rig:
@@ -113,25 +127,26 @@ class Rig:
 
     def clear(self):
         self.sql("DROP DATABASE $db SYNC")
-        lifecycle.prepare(HOME, self.servers.settings)
+        migrate(self.servers, mapping=self.workload.mapping)
         for name in ledger.GATING:
             opened = ledger.Entry("rig", "rig", name, "confirmed", from_log_start=True)
             ledger.record(self.servers.clickhouse, opened)
         os.sync()
 
-    def command(self, *arguments, expect=0):
-        return measure([*DEVSTATS, *arguments], self.environment, expect)
+    def command(self, *arguments, expect=0, **variables):
+        return measure([*DEVSTATS, *arguments], self.environment | variables, expect)
 
     def load(self, loader):
         self.clear()
-        if loader != "command_line":
+        large = {"DEVSTATS_BATCH_SIZE": "65536"} if loader == "command_line_large" else {}
+        if not loader.startswith("command_line"):
             command = [sys.executable, "-m", "benchmarks.loaders", loader, self.workload.name]
             whole = measure(command, self.environment)
-            sample = Sample(**json.loads(whole.output.splitlines()[-1]), megabytes=whole.megabytes)
+            sample = replace(whole, **json.loads(whole.output.splitlines()[-1]))
         elif self.workload.stream is PRICES:
-            sample = self.command("consume", "prices", "--until-caught-up")
+            sample = self.command("consume", "prices", "--until-caught-up", **large)
         else:
-            sample = self.command("backfill", self.workload.stream.name)
+            sample = self.command("backfill", self.workload.stream.name, **large)
         self.check(loader)
         return sample
 
@@ -139,7 +154,7 @@ class Rig:
         stream = self.workload.stream
         price = "NewPrice" if stream is PRICES else "Price"
         found = self.sql(
-            f"""SELECT count(), sum({stream.version_column}), toDecimalString(sum({price}), 2)
+            f"""SELECT count(), sum({stream.kind.version_column}), toDecimalString(sum({price}), 2)
                 FROM $db.{stream.table} FINAL"""
         )
         if found != self._expected:
@@ -150,4 +165,4 @@ class Rig:
         return self.workload.expected()
 
     def count_records(self, stream):
-        return sum(make_plan(self.servers, named(stream)).checkpoint.values())
+        return count_records(self.servers, BUILT_IN.named(stream))

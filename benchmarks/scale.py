@@ -1,4 +1,4 @@
-"""Verify, ten million records, and queries among ten million facts."""
+"""Verify, rebuild, ten million records, and queries among ten million facts."""
 
 import json
 import time
@@ -7,6 +7,8 @@ from benchmarks import report
 from benchmarks.report import spread
 from benchmarks.rig import Rig
 from benchmarks.workloads import WORKLOADS
+from devstats.prices import look_up
+from devstats.prices.search import Catalogue
 
 TABLE = "$db.dim_property_object"
 
@@ -19,7 +21,7 @@ def _row(name, rig, sample):
 def verify():
     """One deleted row, one old Version and one changed price among 500,000 objects."""
     rig = Rig(WORKLOADS["objects_500k"])
-    backfill = rig.load("command_line")
+    baseline, backfill = rig.load("operator"), rig.load("command_line")
     ids = rig.sql(
         f"SELECT Id FROM {TABLE} FINAL WHERE SourceVersion = 2 ORDER BY cityHash64(Id) LIMIT 3"
     )
@@ -39,11 +41,15 @@ def verify():
     assert found == dict(zip(ids, ("missing", "stale", "damaged"), strict=True)), found
     assert json.loads(repair.output)[0]["repaired"] == 3
     rig.check("repair")
+    rebuilt = rig.command("rebuild", "PropertyObject")
+    rig.check("rebuild")
     steps = {
+        "the baseline's load": baseline,
         "backfill": backfill,
         "verify: finds the three by Id": first,
         "verify --repair: writes 3 rows": repair,
         "verify: clean": second,
+        "rebuild": rebuilt,
     }
     rows = [_row(name, rig, sample) for name, sample in steps.items()]
     report.table("Verify: 500,000 objects", ["Command", "Seconds", "Thousand/s", "Peak MB"], rows)
@@ -54,6 +60,8 @@ def ten_million():
     rows = [_row("backfill", rig, rig.load("command_line"))]
     assert rig.sql("SELECT count() FROM $db.troubles") == ["0"], "too many parts"
     rows.append(_row("verify", rig, rig.command("verify", "PropertyObject")))
+    rows.append(_row("rebuild", rig, rig.command("rebuild", "PropertyObject")))
+    rig.check("rebuild")
     report.table("Ten million records", ["Command", "Seconds", "Thousand/s", "Peak MB"], rows)
 
 
@@ -71,18 +79,44 @@ def queries():
 
 
 def measure_queries(rig):
-    objects = [rig.workload.catalogue.id("PropertyObject", number * 997) for number in range(21)]
-    rows = []
-    for view in ("price_history", "current_price"):
-        milliseconds, scanned = [], []
-        for object_id in objects:
-            sql = f"SELECT * FROM $db.{view} WHERE PropertyObjectId = '{object_id}' FORMAT JSON"
-            began = time.perf_counter()
-            answer = rig.answer(f"{sql} SETTINGS output_format_write_statistics = 1")
-            milliseconds.append((time.perf_counter() - began) * 1000)
-            assert json.loads(answer)["rows"] > 0
-            scanned.append(json.loads(answer)["statistics"]["rows_read"])
-        rows.append([f"One object in `{view}`", spread(milliseconds), spread(scanned)])
-    status = [rig.command("status").seconds * 1000 for _ in range(3)]
-    rows.append(["`devstats status`", spread(status), "all"])
-    report.table("Queries among them", ["Query", "Milliseconds", "Rows read"], rows)
+    catalogue, database = rig.workload.catalogue, rig.servers.clickhouse
+    objects = [catalogue.id("PropertyObject", number * 997) for number in range(21)]
+    projects = [catalogue.id("Project", number * 97) for number in range(9)]
+    names = [f"Речной {lap} корпус 3{flat}" for lap in range(20, 29) for flat in ("", " кв 17")]
+
+    def view(sql):
+        return lambda id_: rig.sql(f"SELECT * FROM $db.{sql.format(id_)}")
+
+    questions = {
+        "An object in `price_history`": (
+            view("price_history WHERE PropertyObjectId = '{}'"),
+            objects,
+        ),
+        "An object in `current_price`": (
+            view("current_price WHERE PropertyObjectId = '{}'"),
+            objects,
+        ),
+        "A search for a building or a flat": (lambda text: Catalogue(database).search(text), names),
+        "`project_price_index_of`": (view("project_price_index_of(id = '{}')"), projects),
+        "`project_prices_as_of`": (
+            view("project_prices_as_of(id = '{}', at = '2025-03-01')"),
+            projects,
+        ),
+        "All that `devstats prices` shows of a project": (
+            lambda id_: look_up(rig.servers, id_),
+            projects,
+        ),
+        "`devstats status`, the first after the load": (lambda _: rig.command("status"), [None]),
+        "`devstats status` from then on": (lambda _: rig.command("status"), range(5)),
+    }
+    rows = [
+        [name, spread([_milliseconds(ask, one) for one in subjects])]
+        for name, (ask, subjects) in questions.items()
+    ]
+    report.table("Queries among them", ["Query", "Milliseconds"], rows)
+
+
+def _milliseconds(ask, subject):
+    began = time.perf_counter()
+    assert ask(subject)
+    return (time.perf_counter() - began) * 1000

@@ -4,44 +4,40 @@ import time
 
 from benchmarks import report
 from benchmarks.rig import Rig
+from benchmarks.throughput import HEADLINE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
-from devstats.contracts import wire
-from devstats.contracts.decoder import Decoder
+from devstats.decoding import texts
+from devstats.decoding.parser import Parser
 from devstats.kafka.range_reader import RangeReader
 from devstats.loader.batch import batches
-from devstats.loader.writer import INSERTS_A_BATCH
-from devstats.plan import make_plan
+from devstats.loader.binding import bind
+from devstats.runs.plan import freeze
 
-STAGES = ("Read from Kafka", "Parse and unwrap", "Validate, and make the rows")
+STAGES = ("Read from Kafka", "Parse", "Choose, validate and make the rows")
 
 
 def _microseconds(name):
     rig = Rig(WORKLOADS[name])
-    plan = make_plan(rig.servers, rig.workload.stream)
-    decoder, none = Decoder(plan.stream), frozenset()
-
-    def each(step):
-        return lambda fetches: (step(record) for fetch in fetches for record in fetch.records)
+    rig.clear()
+    binding, parser = bind(rig.servers, rig.workload.stream), Parser(())
+    [part] = freeze(binding)
 
     def cpu(pipeline):
-        first = {0: plan.checkpoint[0]}
+        first = {0: part.checkpoint[0]}
         began = time.process_time()
-        for _ in pipeline(RangeReader(rig.servers.kafka, "stages", plan.topic, plan.starts, first)):
+        for _ in pipeline(RangeReader(rig.servers.kafka, "stages", part.topic, part.starts, first)):
             pass
         return (time.process_time() - began) / first[0] * 1e6
 
     pipelines = [
-        each(lambda record: record.value()),
-        each(lambda record: wire.unwrap(record.value(), none)),
-        lambda fetches: batches(
-            fetches, decoder, INSERTS_A_BATCH * rig.servers.settings.batch_size
-        ),
+        lambda fetches: fetches,
+        lambda fetches: (texts.read(fetch.records, parser) for fetch in fetches if fetch.records),
+        lambda fetches: batches(fetches, binding.decoder(), max_rows=1),
     ]
     totals = [min(cpu(pipeline) for _ in range(3)) for pipeline in pipelines]
     return [f"{total - before:.1f}" for before, total in zip([0, *totals], totals, strict=False)]
 
 
 def stages():
-    names = ("catalogue", "history", "prices")
-    rows = zip(STAGES, *map(_microseconds, names), strict=True)
-    report.table("Microseconds of CPU a record", ["Stage", *names], list(rows))
+    rows = zip(STAGES, *map(_microseconds, HEADLINE_WORKLOADS), strict=True)
+    report.table("Microseconds of CPU a record", ["Stage", *HEADLINE_WORKLOADS], list(rows))

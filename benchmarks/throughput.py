@@ -13,19 +13,26 @@ from devstats.sandbox import lifecycle, processes, rest
 
 ROUNDS = 3
 LOADERS = {
-    "library": "devstats, library",
-    "command_line": "devstats, command line",
-    "operator": "Airflow operator (baseline)",
+    "command_line": "devstats",
     "table_engine": "Kafka table engine",
+    "command_line_large": "devstats, large inserts",
     "table_engine_large": "Kafka table engine, large inserts",
+    "library": "devstats, as a library",
+    "operator": "Airflow operator (baseline)",
     "ceiling": "The server's ceiling",
 }
+# These are for orientation, and the baseline is slow, so they run in the first round only.
+RUN_ONCE = ("library", "operator", "ceiling")
+HEADLINE_WORKLOADS = ("catalogue", "history", "prices")
 # Each shape, and the plain form that it is compared with.
 SHAPES = {
     "plain": "plain",
     "masstransit": "plain",
     "prefixed_snake_case": "plain",
     "debezium_string": "plain",
+    "escaped_cyrillic": "plain",
+    "typed_ids": "plain",
+    "nested_mapping": "plain",
     "one_percent_bad": "plain",
     "five_kilobytes": "plain",
     "plain_prices": "plain_prices",
@@ -37,7 +44,8 @@ def alternate(rig, loaders):
     samples = defaultdict(list)
     for number in range(ROUNDS):
         for loader in loaders[:: -1 if number % 2 else 1]:
-            samples[loader].append(rig.load(loader))
+            if number == 0 or loader not in RUN_ONCE:
+                samples[loader].append(rig.load(loader))
     return samples
 
 
@@ -53,28 +61,44 @@ def compare(name, loaders):
         [
             LOADERS[loader],
             spread(rates(rig, taken), 0 if rig.records > 10_000 else 1),
-            f"{medians[loader] / medians['operator']:.1f}",
-            *(f"{median(getattr(s, cpu) for s in taken):.1f}" for cpu in ("cpu", "server_cpu")),
+            f"{medians[loader] / medians['table_engine']:.2f}",
+            *(
+                f"{median(getattr(s, cpu) for s in taken):.1f}"
+                for cpu in ("cpu", "server_cpu", "front_cpu")
+            ),
             f"{max(sample.megabytes for sample in taken):.0f}",
         ]
         for loader, taken in samples.items()
     ]
-    columns = ["Loader", "Thousand/s", "× baseline", "CPU s", "Servers' CPU s", "Peak MB"]
+    columns = [
+        "Loader",
+        "Thousand/s",
+        "× engine",
+        "CPU s",
+        "Servers' CPU s",
+        "Of it, front",
+        "Peak MB",
+    ]
     report.table(f"{name}: {rig.records:,} records", columns, rows)
     return medians
 
 
 def peers():
-    found = {name: compare(name, list(LOADERS)) for name in ("catalogue", "history", "prices")}
+    found = {name: compare(name, list(LOADERS)) for name in HEADLINE_WORKLOADS}
     by_loader = {
         title: {name: found[name][key] for name in found} for key, title in LOADERS.items()
     }
     report.chart(Path("docs/performance.svg"), by_loader)
 
 
-def sizes():
-    compare("objects_500k", ["command_line", "operator"])
-    compare("tiny", ["library", "operator"])
+def quick():
+    """The three headline ratios alone."""
+    for name in HEADLINE_WORKLOADS:
+        compare(name, ["command_line", "table_engine"])
+
+
+def tiny():
+    compare("tiny", ["library", "table_engine", "operator"])
 
 
 def shapes():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
@@ -13,6 +13,14 @@ from devstats.sandbox.catalogue import Catalogue
 from devstats.sandbox.traffic import OBJECTS, Traffic, encode
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
+NESTED_MAPPING = """
+[PropertyObject]
+body = "Snapshot"
+[PropertyObject.columns]
+Price = { from = "Cost.Amount" }
+PricePerMeter = { from = "Cost.PerMeter" }
+Rooms = { type = "int" }
+"""
 DESCRIPTION = "Квартира с видом на парк, высокими потолками и отделкой. "
 
 
@@ -22,13 +30,13 @@ def masstransit(message):
         for name, value in _decode(message.value).items()
     }
     envelope = {"messageId": message.key, "messageType": ["urn:message:Upserted"], "message": body}
-    return message._replace(value=encode(envelope))
+    return replace(message, value=encode(envelope))
 
 
 def five_kilobytes(message):
     photos = [{"Url": f"https://cdn.example/{message.key}/{n}.jpg", "Order": n} for n in range(20)]
     extra = {"Description": DESCRIPTION * 27, "Photos": photos}
-    return message._replace(value=encode(_decode(message.value) | extra))
+    return replace(message, value=encode(_decode(message.value) | extra))
 
 
 def prefixed_snake_case(message):
@@ -39,15 +47,36 @@ def prefixed_snake_case(message):
     }
     body |= {"Version": str(body["Version"]), "Price": f"{body['Price']:E}"}
     snake = {_snake(name): value for name, value in body.items()}
-    return message._replace(value=b"\0\0\0\0\7" + encode(snake))
+    return replace(message, value=b"\0\0\0\0\7" + encode(snake))
 
 
 def debezium_string(message):
-    return message._replace(value=encode({"payload": message.value.decode()}))
+    return replace(message, value=encode({"payload": message.value.decode()}))
+
+
+def nested(message):
+    """Only a mapping can read this."""
+    body = _decode(message.value)
+    cost = {"Amount": body.pop("Price"), "PerMeter": body.pop("PricePerMeter")}
+    return replace(message, value=encode({"Snapshot": body | {"Cost": cost}}))
+
+
+def escaped_cyrillic(message):
+    """As System.Text.Json writes by default, with a status in Russian."""
+    text = message.value.decode().replace('"Available"', '"Свободна"')
+    return replace(message, value=text.encode("ascii", "backslashreplace"))
+
+
+def typed_ids(message):
+    body = _decode(message.value)
+    ids = {
+        name: {"Value": body[name]} for name in body if name.endswith("Id") and name != "CurrencyId"
+    }
+    return replace(message, value=encode(body | ids))
 
 
 def no_message_id(message):
-    return message._replace(headers={})
+    return replace(message, headers={})
 
 
 @cache
@@ -63,6 +92,7 @@ class Workload:
     stream: object = OBJECTS
     reshape: Callable = lambda message: message
     bad_every: int = 0
+    mapping: str = ""
 
     @property
     def catalogue(self):
@@ -78,7 +108,7 @@ class Workload:
         for number, message in enumerate(plain):
             yield self.reshape(message)
             if self.bad_every and number % self.bad_every == self.bad_every - 1:
-                yield message._replace(value=message.value.replace(b'"Id"', b'"Lost"'))
+                yield replace(message, value=message.value.replace(b'"Id"', b'"Lost"'))
 
     def expected(self):
         """Rows, the sum of their Versions and of their prices, from the catalogue alone."""
@@ -109,6 +139,9 @@ WORKLOADS = {
         Workload("masstransit", 300_000, reshape=masstransit),
         Workload("prefixed_snake_case", 300_000, reshape=prefixed_snake_case),
         Workload("debezium_string", 300_000, reshape=debezium_string),
+        Workload("escaped_cyrillic", 300_000, reshape=escaped_cyrillic),
+        Workload("typed_ids", 300_000, reshape=typed_ids),
+        Workload("nested_mapping", 300_000, reshape=nested, mapping=NESTED_MAPPING),
         Workload("one_percent_bad", 300_000, bad_every=100),
         Workload("plain_prices", 300_000, versions=10, stream=PRICES),
         Workload("prices_without_ids", 300_000, 10, PRICES, no_message_id),

@@ -5,14 +5,14 @@ from datetime import timedelta
 from airflow.sdk import DAG, task
 
 from devstats.airflow import policy
-from devstats.environment import read_environment
+from devstats.runtime.environment import read_environment
 
 
 @task(inlets=[policy.INCIDENTS], execution_timeout=timedelta(minutes=5))
 def watch() -> None:
-    from devstats.airflow import standing_tasks
+    from devstats.airflow import watchdog_task
 
-    standing_tasks.watch()
+    watchdog_task.watch()
 
 
 with DAG(
@@ -22,6 +22,7 @@ with DAG(
     schedule=timedelta(seconds=read_environment().watchdog_seconds),
     catchup=False,
     max_active_runs=1,
+    default_args=policy.EXPLAIN_FAILURES,
     is_paused_upon_creation=False,
 ):
     watch()

@@ -7,12 +7,12 @@ A failed replay can be cleared: it resumes from its committed offset.
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import DAG, DeadlineAlert, DeadlineReference, Param, SyncCallback, task, task_group
+from airflow.sdk import DAG, Param, chain, task, task_group
 
-from devstats.airflow import alerts, policy
+from devstats.airflow import deadline, failed_runs, policy
 from devstats.contracts.start import FORMS
 from devstats.contracts.streams import DIMENSIONS, PRICES
-from devstats.environment import read_environment
+from devstats.runtime.environment import read_environment
 
 LABEL = "{{ task.op_kwargs['dimension'] }}"
 settings = read_environment()
@@ -35,7 +35,7 @@ def reset_offsets(dimension: str) -> Any:
     return steps().reset_offsets(dimension)
 
 
-@task(map_index_template=LABEL)
+@task(map_index_template=LABEL, outlets=[policy.LOADED_TABLES])
 def replay(dimension: str, plan: Any) -> Any:
     return steps().replay(plan)
 
@@ -46,18 +46,29 @@ def wait_for_lag(dimension: str, plan: Any) -> Any:
 
 
 @task(outlets=[policy.DIMENSIONS_CONFIRMED])
-def confirm(outlet_events: Any = None) -> None:
-    outlet_events[policy.DIMENSIONS_CONFIRMED].extra = steps().confirm()
+def confirm(names: Any, outlet_events: Any = None) -> None:
+    outlet_events[policy.DIMENSIONS_CONFIRMED].extra = steps().confirm(names)
 
 
 @task
-def gate() -> None:
-    steps().pass_gate()
+def gate(names: Any) -> None:
+    steps().pass_gate(names)
 
 
-def stream_steps(name: str) -> None:
+def stream_steps(name: str, topics: Any) -> None:
     plan = reset_offsets(dimension=name)
-    replay(dimension=name, plan=plan) >> wait_for_lag(dimension=name, plan=plan)
+    replayed = replay.override(inlets=topics)(dimension=name, plan=plan)
+    replayed >> wait_for_lag(dimension=name, plan=plan)
+
+
+@task_group
+def dimension(name: str) -> None:
+    stream_steps(name, policy.topics(DIMENSIONS))
+
+
+@task_group
+def price_history() -> None:
+    stream_steps(PRICES.name, policy.topics([PRICES]))
 
 
 with DAG(
@@ -68,24 +79,27 @@ with DAG(
     is_paused_upon_creation=False,
     max_active_runs=1,
     dagrun_timeout=timedelta(seconds=settings.max_duration_seconds),
-    deadline=DeadlineAlert(
-        DeadlineReference.DAGRUN_QUEUED_AT,
-        timedelta(seconds=settings.deadline_seconds),
-        SyncCallback(alerts.on_deadline),
-    ),
-    on_failure_callback=alerts.on_failure,
+    deadline=deadline.after(settings.deadline_seconds),
+    on_failure_callback=failed_runs.on_failure,
     default_args=policy.RETRY_UNLESS_FATAL,
     params={
-        "dimensions": policy.multi_select([d.name for d in DIMENSIONS], "What to replay."),
+        "dimensions": policy.multi_select(DIMENSIONS, "What to replay."),
         "from_offset": Param("earliest", f"One of: {FORMS}.", type=["string", "object", "null"]),
         "correlation_id": Param(None, "Default: the run id.", type=["null", "string"]),
         "prices": Param(
             None,
-            "Left untouched, prices load only when all dimensions are selected.",
-            type=["null", "boolean"],
+            "Whether to load prices afterwards.",
+            # With "boolean" first, the form would show a switch, which has only two positions.
+            type=["string", "boolean", "null"],
+            enum=[None, True, False],
+            values_display={
+                "null": "if all dimensions are selected",
+                "true": "always",
+                "false": "never",
+            },
         ),
     },
 ):
-    dimensions = task_group(group_id="dimension")(stream_steps).expand(name=check_conf())
-    price_history = task_group(group_id="price_history")(stream_steps)(PRICES.name)
-    dimensions >> confirm() >> gate() >> price_history
+    names = check_conf()
+    confirmed, opened = confirm(names), gate(names)
+    chain(dimension.expand(name=names), confirmed, opened, price_history())

@@ -43,4 +43,4 @@ def proxy(home):
 @pytest.fixture
 def one_partition_a_window(monkeypatch):
     """Small topics are then read as large ones are, with a commit after each partition."""
-    monkeypatch.setattr(range_reader, "WAVE_RECORDS", 0)
+    monkeypatch.setattr(range_reader, "RECORDS_READ_TOGETHER", 0)

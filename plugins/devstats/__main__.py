@@ -1,3 +1,20 @@
-from devstats.cli.app import main
+"""The entry of `devstats` and `python -m devstats`."""
 
-main()
+import os
+import signal
+
+
+def main() -> None:
+    # Until a command installs its own way to stop, Ctrl-C just ends the process.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Our columns are short: more threads in polars would cost memory and gain no time.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    # Its allocator would otherwise keep what was freed in the last second and a half.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:100,muzzy_decay_ms:0")
+    from devstats.cli.app import run
+
+    run()
+
+
+if __name__ == "__main__":
+    main()

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from devstats.clickhouse import ledger
 from devstats.clickhouse.ledger import Entry
+from devstats.contracts.declaration import Stream
+from devstats.contracts.mapping import select
 from devstats.contracts.start import Start, parse_start
-from devstats.contracts.streams import DIMENSIONS, PRICES, Stream, select
 from devstats.errors import BadUsage, Blocked, DevstatsError, Fatal, Stopped, Transient
-from devstats.logs import log
-from devstats.plan import check_starts
-from devstats.replay import Run, open_run
+from devstats.runs.plan import check_starts
+from devstats.runs.run import Run, open_run
+from devstats.runs.steps import Steps, check_gate
+from devstats.runtime.logs import log
 from devstats.servers import Servers
 
 
@@ -27,10 +28,10 @@ class BackfillFailed(Fatal):
 
     def __init__(self, report: Report) -> None:
         failed = [entry for entry in report.dimensions if entry.outcome != "confirmed"]
-        first = next(entry for entry in failed if entry.error)
+        first = max(failed, key=lambda entry: bool(entry.error))
         others = ", ".join(entry.dimension for entry in failed if entry is not first)
         also = f" Not confirmed either: {others}." if others else ""
-        super().__init__(f"{first.dimension}: {first.error}{also}")
+        super().__init__(f"{first.dimension}: {first.error or 'It was not confirmed.'}{also}")
         self.report = report
 
 
@@ -41,7 +42,7 @@ def backfill(
     correlation_id: str | None = None,
 ) -> Report:
     """Resets, replays and confirms each dimension. Returns only if all are confirmed."""
-    starts = parse_start(start, select(dimensions, DIMENSIONS))
+    starts = choose_starts(servers, dimensions, start)
     with open_run(servers, correlation_id=correlation_id) as run:
         return _run_all(run, starts)
 
@@ -49,24 +50,33 @@ def backfill(
 def backfill_prices(servers: Servers, correlation_id: str | None = None) -> Report:
     """Loads price events from their commit to the end of the topic, if the gate is open."""
     with open_run(servers, correlation_id=correlation_id) as run:
-        if not (gate := ledger.gate(servers.clickhouse)).is_open:
-            raise Blocked(f"{gate}\nRun `devstats backfill` first.")
-        return _run_all(run, {PRICES: "committed"})
+        check_gate(servers)
+        return _run_all(run, {servers.mapping().prices: "committed"})
+
+
+def choose_starts(
+    servers: Servers, dimensions: Iterable[str] | None, start: object
+) -> dict[Stream, Start]:
+    """Checks a request against the mapping and the log, and touches nothing."""
+    servers.reach()
+    mapping = servers.mapping()
+    starts = parse_start(start, select(dimensions, mapping.dimensions), mapping.streams)
+    check_starts(servers, starts)
+    return starts
 
 
 def _run_all(run: Run, starts: dict[Stream, Start]) -> Report:
-    check_starts(run.servers, starts)
-    plans = []
+    steps, plans = Steps(run), []
     with suppress(Transient):
         # All are reset first: resumed after a kill, none may pass on an earlier run's commit.
         for stream, start in starts.items():
-            with _on_its_own(run, stream):
-                plans.append(run.reset(stream, start))
+            with _on_its_own(run, stream.name):
+                plans.append(steps.reset(stream.name, start))
         for plan in plans:
-            with _on_its_own(run, plan.stream):
-                run.replay(plan)
-                while run.confirm(plan):
-                    run.replay(plan)
+            with _on_its_own(run, plan.dimension):
+                steps.replay(plan)
+                while not steps.confirm(plan):
+                    run.servers.budget.sleep(0.1)
     report = Report(run.id, run.correlation_id, [run.entry(stream.name) for stream in starts])
     if any(entry.outcome != "confirmed" for entry in report.dimensions):
         raise BackfillFailed(report)
@@ -74,12 +84,12 @@ def _run_all(run: Run, starts: dict[Stream, Start]) -> Report:
 
 
 @contextmanager
-def _on_its_own(run: Run, stream: Stream) -> Iterator[None]:
+def _on_its_own(run: Run, dimension: str) -> Iterator[None]:
     """One dimension's failure spares the others, unless a server is gone for them all."""
     try:
         yield
     except (Stopped, Blocked, BadUsage):
         raise
     except DevstatsError as error:
-        log.error("%s: failed: %s", stream.name, error)
+        log.error("%s: failed: %s", dimension, error)
         run.servers.reach()

@@ -29,12 +29,28 @@ class Missing(Fatal):
     """A topic or a table does not exist."""
 
 
-class LogChanged(Fatal):
-    """The topic or the table is no longer the one that reading began with."""
+class NotFound(Fatal):
+    """Nothing that is stored matches a look-up."""
 
 
-class RecordsLost(LogChanged):
+class Unfit(Fatal):
+    """A table exists, but the guarantee would not hold in it."""
+
+
+class TooLarge(Fatal):
+    """A proxy refuses a request of this size: send a smaller one."""
+
+
+class Changed(Fatal):
+    """The topic, the table or the mapping is no longer the one that reading began with."""
+
+
+class RecordsLost(Changed):
     """The log dropped records before a live consumer had read them."""
+
+
+class GroupTaken(BadUsage):
+    """Another database commits to the consumer group."""
 
 
 class Blocked(DevstatsError):

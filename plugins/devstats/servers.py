@@ -1,20 +1,18 @@
 """The two servers and the settings: what every use case is given."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 from typing import Any, Self
 
-from devstats.clickhouse import schema
+from devstats.clickhouse import mappings
 from devstats.clickhouse.connection import ClientFactory, Connection
 from devstats.clickhouse.database import Database
 from devstats.contracts.counts import Progress
-from devstats.contracts.offsets import Origin
-from devstats.contracts.streams import Stream
-from devstats.kafka.cluster import Cluster, Topic
-from devstats.kafka.range_reader import check_same_topic
-from devstats.retry import AT_START_UP, Patience
+from devstats.contracts.mapping import Mapping
+from devstats.kafka.cluster import Cluster
+from devstats.runtime.retry import AT_START_UP, RetryBudget
 from devstats.settings import Settings
 
 
@@ -26,7 +24,7 @@ class Servers:
 
     def __init__(
         self,
-        kafka: Mapping[str, Any],
+        kafka: dict[str, Any],
         clickhouse: ClientFactory | str,
         settings: Settings | None = None,
         *,
@@ -35,25 +33,23 @@ class Servers:
     ) -> None:
         self.settings = settings = settings or Settings()
         self.on_progress = on_progress
-        self.patience = Patience(settings.retry_seconds, stop or Event())
-        self.kafka = Cluster.of(kafka, self.patience)
-        self.clickhouse = Database(
-            Connection(clickhouse, settings), settings.database, self.patience
-        )
+        self.budget = RetryBudget(settings.retry_seconds, stop or Event())
+        self.kafka = Cluster.of(kafka, self.budget)
+        self.clickhouse = Database(Connection(clickhouse, settings), settings.database, self.budget)
 
     def retrying_for(self, seconds: float) -> Self:
         """The same connections under another retry budget."""
-        return self.under(replace(self.patience, seconds=seconds))
+        return self.under(replace(self.budget, seconds=seconds))
 
-    def under(self, patience: Patience) -> Self:
+    def under(self, budget: RetryBudget) -> Self:
         other = copy.copy(self)
-        other.patience = patience
-        other.kafka = replace(self.kafka, patience=patience)
-        other.clickhouse = replace(self.clickhouse, patience=patience)
+        other.budget = budget
+        other.kafka = replace(self.kafka, budget=budget)
+        other.clickhouse = replace(self.clickhouse, budget=budget)
         return other
 
     def starting_up(self) -> Self:
-        return self.retrying_for(min(AT_START_UP, self.patience.seconds))
+        return self.retrying_for(min(AT_START_UP, self.budget.seconds))
 
     def reach(self) -> None:
         """Fails soon if a server is absent: at the start, that is more likely a wrong address."""
@@ -61,11 +57,6 @@ class Servers:
         starting.kafka.reach()
         starting.clickhouse.reach()
 
-    def locate(self, stream: Stream) -> tuple[Topic, Origin]:
-        """The stream's topic, once it and a table fit for it are known to exist."""
-        topic = self.kafka.topic(self.settings.topic(stream))
-        return topic, Origin(topic.id, schema.checked_table_id(self.clickhouse, stream))
-
-    def check_unchanged(self, stream: Stream, topic: Topic, origin: Origin) -> None:
-        check_same_topic(self.kafka, topic)
-        schema.check_same_table(self.clickhouse, stream, origin.table_id)
+    def mapping(self) -> Mapping:
+        """The mapping in force."""
+        return mappings.stored(self.clickhouse).mapping

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from devstats.contracts.streams import Stream
+from devstats.contracts.declaration import Stream
 
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]*[A-Za-z0-9_-]$", max_length=150)]
 
@@ -31,8 +31,15 @@ class Settings(BaseModel):
     price_late_seconds: PositiveInt = 60
     gap_seconds: NonNegativeInt = 600
 
-    def topic(self, stream: Stream) -> str:
-        return f"{self.topic_prefix}.{stream.topic_suffix}"
+    def topics(self, stream: Stream) -> list[str]:
+        """A mapping may name a topic with or without the prefix."""
+        prefix = f"{self.topic_prefix}."
+        return [prefix + topic.removeprefix(prefix) for topic in stream.topics]
+
+    def late_seconds(self, stream: Stream) -> int:
+        """How long a record may stay unread."""
+        limits = {"dimensions": self.dimension_late_seconds, "prices": self.price_late_seconds}
+        return limits[stream.kind.consumer]
 
     def live_group(self, stream: Stream) -> str:
         return f"{self.group_prefix}.{stream.slug}"

@@ -10,28 +10,29 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
 from devstats.sandbox import lifecycle, processes
+from devstats.sandbox import ports as ports_of_a_sandbox
 from devstats.sandbox.home import Addresses, Home
 
 SASL_PASSWORD = "s3cret-sasl-pa55"
 
 
 @contextmanager
-def running_servers(folder):
+def running_servers(folder, broker_properties=()):
     home = Home(folder)
     ports = {}
-    for name in [*lifecycle.USUAL_PORTS, "secure"]:
+    for name in [*ports_of_a_sandbox.USUAL, "secure"]:
         ports[name] = port_for.select_random(exclude_ports=ports.values())
     home.addresses_file.write_text(Addresses(ports=ports, password="s3cret-ch").model_dump_json())
     _write_certificates(folder)
     try:
-        start(home)
+        start(home, broker_properties)
         yield home
     finally:
         lifecycle.stop(home)
 
 
-def start(home):
-    lifecycle.start_servers(home, _properties(home))
+def start(home, broker_properties=()):
+    lifecycle.start_servers(home, _properties(home) | dict(broker_properties))
 
 
 def send(home, server, number):
@@ -56,6 +57,21 @@ def kill(home, server):
     send(home, server, signal.SIGKILL)
     for process in victims:
         process.wait(10)
+
+
+def segment(site, partition, stream="PropertyObject"):
+    [file] = (site.home.path / "kafka" / f"{site.topic(stream)}-{partition}").glob("*.log")
+    return file
+
+
+def cut_back(site, partition, sizes):
+    """As after an unclean leader election: each stream's partition keeps only so many bytes."""
+    kill(site.home, "kafka")
+    for stream, size in sizes.items():
+        os.truncate(segment(site, partition, stream), size)
+    start(site.home)
+    site.producer.close()
+    site.producer = site.new_producer()
 
 
 def secure_config(home, **changes):

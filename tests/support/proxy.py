@@ -9,6 +9,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 ROW_INSERT = rb"^INSERT INTO `\w+`\.(dim|fact)_"
 
 
+def reply(status, content=b"<html><body>Back soon</body></html>"):
+    return status, [("Content-Length", str(len(content)))], content
+
+
+def body_limit(size):
+    return lambda forward, body: reply(413) if len(body) > size else forward()
+
+
 class Proxy(ThreadingHTTPServer):
     """An action gets `forward`, and returns its reply, or None to drop the connection."""
 
@@ -19,6 +27,8 @@ class Proxy(ThreadingHTTPServer):
         self.upstream_port = addresses.ports["clickhouse"]
         self.url = addresses.clickhouse.rsplit(":", 1)[0] + f":{self.server_port}"
         self.is_down = False
+        self.always = None
+        """An action for every request that no trap takes. It also gets the request's body."""
         self.statements = []
         self._traps = []
         self._lock = threading.Lock()
@@ -49,7 +59,7 @@ class Proxy(ThreadingHTTPServer):
             if trap:
                 self._traps.remove(trap)
         if not trap:
-            return forward()
+            return self.always(forward, body) if self.always else forward()
         try:
             return trap[1](forward)
         finally:
@@ -62,11 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self._read_body()
-        reply = self.server.answer(body, lambda: self._forward(body))
-        if reply is None:
+        answer = self.server.answer(body, lambda: self._forward(body))
+        if answer is None:
             self.close_connection = True
             return
-        status, headers, content = reply
+        status, headers, content = answer
         self.send_response(status)
         for name, value in headers:
             self.send_header(name, value)
@@ -95,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError, http.client.HTTPException):
             upstream.request(self.command, self.path, body, headers)
             response = upstream.getresponse()
-            reply = response.status, response.getheaders(), response.read()
+            answer = response.status, response.getheaders(), response.read()
             upstream.close()
-            return reply
+            return answer
         return None

@@ -4,9 +4,10 @@ from decimal import Decimal
 
 import msgspec
 
-from devstats.contracts.streams import DIMENSIONS
+from devstats.contracts.streams import BUILT_IN, DIMENSIONS
 
 ALL_DIMENSIONS = [dimension.name for dimension in DIMENSIONS]
+named = BUILT_IN.named
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -35,6 +36,8 @@ def snapshot(number, version=1, **changes):
         "LayoutGroupId": LAYOUT_GROUP,
         "LayoutId": LAYOUT,
         "Name": f"Квартира {number}",
+        "Number": str(number),
+        "Floor": 3,
         "Status": "Свободна",
         "TotalArea": Decimal("54.3"),
         "Price": Decimal("12500000.00") + version,
@@ -61,3 +64,17 @@ def price(number, version=1, **changes):
 
 def without(record, *names):
     return {name: value for name, value in record.items() if name not in names}
+
+
+def their_snapshot(number, version=1, **changes):
+    """As a producer that we did not make up might write it."""
+    ours = without(snapshot(number, version), "Name", "Price", "TotalArea", "UpsertedAt")
+    theirs = {
+        "Title": f"Квартира {number}",
+        "Cost": {"Amount": Decimal("5400000.5")},
+        "AreaTotal": Decimal("43.2"),
+        "UpdatedAt": "2026-03-01T12:30:45+03:00",
+        "Rooms": 2,
+        "IsDeleted": False,
+    }
+    return {"Snapshot": ours | theirs | changes}

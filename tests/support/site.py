@@ -2,27 +2,29 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from threading import Event
 
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
+from kafka import KafkaProducer
 
 from devstats.backfill import backfill
 from devstats.clickhouse import ledger
-from devstats.contracts.streams import STREAMS, named
+from devstats.contracts.streams import STREAMS
 from devstats.errors import Stopped
 from devstats.ingest import consume
 from devstats.kafka.publisher import create_topics
 from devstats.migrate import migrate
 from devstats.servers import Servers
 from devstats.settings import Settings
-from tests.support.samples import PARENTS, encode, snapshot
+from tests.support.samples import PARENTS, encode, named, snapshot
 from tests.support.waiting import until
 
 OBJECTS = "PropertyObject"
@@ -30,24 +32,25 @@ QUICK_GROUPS = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
 
 
 class Site:
-    def __init__(self, home, partitions=2):
-        self.home, self.partitions = home, partitions
+    def __init__(self, home, partitions=2, python=None):
+        """With `python`, commands run on that interpreter's devstats, and it makes the schema."""
+        self.home, self.partitions, self.python = home, partitions, python
         self.name = f"t{uuid.uuid4().hex[:10]}"
         self.names = dict.fromkeys(("database", "topic_prefix", "group_prefix"), self.name)
         self.servers = self.connect()
         self.admin = self.servers.kafka.admin()
         self.producer = self.new_producer()
-        self._cleanup = ExitStack()
+        self._cleanup, self._topics = ExitStack(), set()
 
     def __enter__(self):
-        migrate(self.servers)
+        self.cli("migrate") if self.python else migrate(self.servers)
         self._create([stream.name for stream in STREAMS], self.partitions)
         return self
 
     def __exit__(self, *_):
         self._cleanup.close()
         self.sql("DROP DATABASE IF EXISTS $db SYNC")
-        for deleted in self.admin.delete_topics([self.topic(s.name) for s in STREAMS]).values():
+        for deleted in self.admin.delete_topics(list(self._topics)).values():
             deleted.exception()
         self.producer.close()
 
@@ -64,25 +67,34 @@ class Site:
     # Kafka
 
     def topic(self, stream=OBJECTS):
-        return self.servers.settings.topic(named(stream))
+        """Of a built-in stream, or by its name after the prefix."""
+        return f"{self.name}.{stream if '.' in stream else named(stream).topics[0]}"
 
     def new_producer(self, **config):
         quiet = {"linger.ms": 1, "message.max.bytes": 12 * 2**20, "log_level": 0}
         return Producer({"bootstrap.servers": self.home.addresses.kafka, **quiet, **config})
 
-    def publish(self, records, stream=OBJECTS, producer=None, **options):
+    def publish(self, records, stream=OBJECTS, producer=None, keyed_by=None, **options):
         """Records go round the partitions unless one is named. Returns each (partition, offset)."""
         producer, delivered = self.producer if producer is None else producer, {}
         for number, record in enumerate(records):
+            key = {"key": keyed_by(record)} if keyed_by else {}
             producer.produce(
                 self.topic(stream),
                 encode(record) if isinstance(record, dict) else record,
                 on_delivery=lambda _, message, number=number: delivered.update({number: message}),
-                **{"partition": number % self.partitions} | options,
+                **{"partition": number % self.partitions} | key | options,
             )
         assert producer.flush(60) == 0
         assert not any(message.error() for message in delivered.values())
         return [(message.partition(), message.offset()) for _, message in sorted(delivered.items())]
+
+    def publish_raw(self, stream, record, timestamp):
+        """Our own driver cannot send a record with no timestamp."""
+        with closing(KafkaProducer(bootstrap_servers=self.home.addresses.kafka)) as producer:
+            producer.send(
+                self.topic(stream), encode(record), partition=0, timestamp_ms=timestamp
+            ).get(30)
 
     def publish_catalogue(self, objects=4):
         for dimension, parent_id in PARENTS.items():
@@ -145,8 +157,12 @@ class Site:
     def wait_until_caught_up(self, stream=OBJECTS):
         until(lambda: self.offsets(stream, live=True) == self.ends(stream), 60)
 
+    def create_topic(self, name):
+        self._create([name], self.partitions)
+
     def _create(self, streams, partitions, config=None):
         topics = {self.topic(name): partitions for name in streams}
+        self._topics |= topics.keys()
         create_topics(self.servers.kafka, topics, config or {})
 
     # ClickHouse
@@ -161,7 +177,7 @@ class Site:
         return [next(iter(row.values())) for row in self.select(statement)]
 
     def rows(self, stream=OBJECTS):
-        table, key = named(stream).table, ", ".join(named(stream).key)
+        table, key = named(stream).table, ", ".join(named(stream).kind.key)
         return self.select(f"SELECT * FROM $db.{table} FINAL ORDER BY {key}")
 
     def versions(self, stream=OBJECTS):
@@ -182,8 +198,10 @@ class Site:
 
     def open_gate(self):
         for name in ledger.GATING:
-            entry = ledger.Entry("test", "test", name, "confirmed", from_log_start=True)
-            ledger.record(self.servers.clickhouse, entry)
+            self.sql(
+                f"""INSERT INTO $db.backfill_runs (RunId, Dimension, Outcome, FromLogStart)
+                    $insert_settings VALUES ('test', '{name}', 'confirmed', true)"""
+            )
 
     # The product
 
@@ -218,8 +236,9 @@ class Site:
 
     def start(self, *arguments, **variables):
         process = subprocess.Popen(
-            [sys.executable, "-m", "devstats", *arguments],
+            [self.python or sys.executable, "-m", "devstats", *arguments],
             env=self.environment(**variables),
+            cwd=self.home.path,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -234,12 +253,29 @@ class Site:
         result.seconds = time.monotonic() - began
         return result
 
+    def findings(self, **variables):
+        """Those of `status` that need attention, by kind."""
+        process = self.start("status", "--json", **variables)
+        found = json.loads(process.communicate(timeout=60)[0])["findings"]
+        needing = {finding["kind"]: finding for finding in found if finding["needs_attention"]}
+        assert process.returncode == bool(needing)
+        return needing
+
+    def follow(self, advice, **options):
+        """Runs the first command that a piece of advice names."""
+        return self.cli(*re.search(r"`devstats ([^`]+)`", advice)[1].split(), **options)
+
+    def mapping_file(self, text):
+        file = self.home.path / f"{uuid.uuid4().hex}.toml"
+        file.write_text(text)
+        return str(file)
+
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
 
-def finish(process, exits):
-    stdout, stderr = process.communicate(timeout=90)
+def finish(process, exits, seconds=90):
+    stdout, stderr = process.communicate(timeout=seconds)
     assert process.returncode == exits, stdout + stderr
     assert "Traceback" not in stderr
     assert "s3cret" not in stdout + stderr

@@ -8,46 +8,50 @@ from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowSkipException
 
 from devstats.airflow import metrics
-from devstats.airflow.session import params, run_id, session
+from devstats.airflow.failed_runs import recorded_with_its_cause
+from devstats.airflow.session import name_table, params, run_id, session
+from devstats.backfill import choose_starts
 from devstats.clickhouse import ledger
-from devstats.contracts.start import Start, parse_start
-from devstats.contracts.streams import DIMENSIONS, PRICES, Stream, named, select
+from devstats.contracts.declaration import Stream
+from devstats.contracts.mapping import parse, select_with_added
+from devstats.contracts.start import Start
 from devstats.errors import Fatal
-from devstats.logs import correlated, log
-from devstats.plan import Plan, check_starts
-from devstats.replay import Run, open_run
+from devstats.runs.plan import Plan
+from devstats.runs.run import open_run
+from devstats.runs.steps import Steps
+from devstats.runtime.logs import correlated, log
 from devstats.servers import Servers
 
 
 def check_conf() -> list[str]:
-    starts = _starts()
-    with _servers() as servers:
-        check_starts(servers.starting_up(), starts)
-    return [stream.name for stream in starts]
+    with recorded_with_its_cause(), _servers() as servers:
+        return [stream.name for stream in _starts(servers.starting_up())]
 
 
 def reset_offsets(dimension: str) -> dict[str, Any]:
-    stream = named(dimension)
-    with _run() as run:
-        plan = run.reset(stream, "committed" if stream is PRICES else _starts()[stream])
-    return plan.model_dump(mode="json")
+    with _servers() as servers:
+        starts = {stream.name: start for stream, start in _starts(servers).items()}
+        with _steps(servers) as steps:
+            # Prices are never among the conf's dimensions, and always resume.
+            return steps.reset(dimension, starts.get(dimension, "committed")).to_json()
 
 
 def replay(plan: dict[str, Any]) -> dict[str, Any]:
-    with _run() as run:
-        entry = run.replay(Plan.model_validate(plan))
+    frozen = Plan.from_json(plan)
+    with _servers() as servers, _steps(servers) as steps:
+        entry = steps.replay(frozen)
     metrics.report_duration(entry.dimension, entry.seconds)
+    name_table(parse(frozen.mapping_text).named(frozen.dimension))
     return vars(entry.counts)
 
 
 def is_caught_up(plan: dict[str, Any]) -> bool:
-    with _run() as run:
-        return run.confirm(Plan.model_validate(plan)) == 0
+    with _servers() as servers, _steps(servers) as steps:
+        return steps.confirm(Plan.from_json(plan))
 
 
-def confirm() -> dict[str, Any]:
+def confirm(names: list[str]) -> dict[str, Any]:
     """Asks the ledger, so that tasks marked green by hand confirm nothing."""
-    names = [stream.name for stream in _starts()]
     with _servers() as servers:
         entries = ledger.of_run(servers.clickhouse, run_id())
         if unproven := [n for n in names if n not in entries or entries[n].outcome != "confirmed"]:
@@ -60,10 +64,10 @@ def confirm() -> dict[str, Any]:
     }
 
 
-def pass_gate() -> None:
-    wanted = params()["prices"]
+def pass_gate(names: list[str]) -> None:
     with _servers() as servers:
-        if not (len(_starts()) == len(DIMENSIONS) if wanted is None else wanted):
+        has_all = len(names) >= len(servers.mapping().dimensions)
+        if not (has_all if (wanted := params()["prices"]) is None else wanted):
             reason = "This run leaves prices alone."
         elif (gate := ledger.gate(servers.clickhouse)).is_open:
             return
@@ -73,9 +77,10 @@ def pass_gate() -> None:
     raise AirflowSkipException(reason)
 
 
-def _starts() -> dict[Stream, Start]:
+def _starts(servers: Servers) -> dict[Stream, Start]:
     conf = params()
-    return parse_start(conf["from_offset"], select(conf["dimensions"], DIMENSIONS))
+    chosen = select_with_added(conf["dimensions"], servers.mapping().dimensions)
+    return choose_starts(servers, [stream.name for stream in chosen], conf["from_offset"])
 
 
 def _correlation_id() -> str:
@@ -89,8 +94,8 @@ def _servers() -> Iterator[Servers]:
 
 
 @contextmanager
-def _run() -> Iterator[Run]:
-    with _servers() as servers:
-        wait = servers.settings.max_duration_seconds
-        with open_run(servers, run_id(), _correlation_id(), wait) as run:
-            yield run
+def _steps(servers: Servers) -> Iterator[Steps]:
+    with open_run(
+        servers, run_id(), _correlation_id(), servers.settings.max_duration_seconds
+    ) as run:
+        yield Steps(run)

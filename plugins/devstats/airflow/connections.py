@@ -1,6 +1,7 @@
 """The servers, from `DEVSTATS_*` variables where they are set, else from Airflow's connections."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Event
 from typing import Any
 
@@ -10,8 +11,8 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 
 from devstats.clickhouse.connection import HANDSHAKE_TIMEOUTS, ClientFactory
 from devstats.contracts.counts import Progress
-from devstats.environment import Environment, read_environment
 from devstats.errors import BadUsage
+from devstats.runtime.environment import Environment, read_environment
 from devstats.servers import Servers
 
 
@@ -35,9 +36,19 @@ def connect(
 
 def _kafka(settings: Environment) -> dict[str, Any]:
     properties = settings.kafka_properties
-    if "bootstrap.servers" in properties:
-        return properties
-    return {**_KafkaProperties(settings.kafka_conn_id).get_conn, **properties}  # type: ignore[no-untyped-call]
+    if "bootstrap.servers" not in properties:
+        return _connection(settings) | properties
+    # Only a connection can bring a token callback, as MSK's IAM login needs. Nothing else is taken
+    # from it, since it may be another cluster's.
+    mechanism = str(properties.get("sasl.mechanism") or properties.get("sasl.mechanisms"))
+    if mechanism.upper() == "OAUTHBEARER":
+        with suppress(AirflowNotFoundException, KeyError):
+            return {"oauth_cb": _connection(settings)["oauth_cb"]} | properties
+    return properties
+
+
+def _connection(settings: Environment) -> dict[str, Any]:
+    return dict(_KafkaProperties(settings.kafka_conn_id).get_conn)  # type: ignore[no-untyped-call]
 
 
 def _clickhouse(settings: Environment) -> ClientFactory | str:

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from datetime import timedelta
 
 from airflow.sdk.observability import stats
+from pydantic.alias_generators import to_snake
 
 from devstats.contracts.counts import Progress
-from devstats.contracts.streams import named
+from devstats.contracts.streams import STREAMS
 from devstats.health.model import Health
 
 
@@ -41,4 +42,7 @@ def report_health(health: Health) -> None:
 
 
 def _name(stream: str, metric: str) -> str:
-    return f"devstats.{named(stream).slug.replace('-', '_')}.{metric}"
+    slug = next(
+        (built_in.slug for built_in in STREAMS if built_in.name == stream), to_snake(stream)
+    )
+    return f"devstats.{slug.replace('-', '_')}.{metric}"

@@ -7,6 +7,7 @@ from devstats.errors import BadUsage
 
 if TYPE_CHECKING:
     from devstats.clickhouse.dead_letters import Filter
+    from devstats.servers import Servers
 
 app = typer.Typer(help="List, replay or discard dead letters.", no_args_is_help=True)
 
@@ -30,9 +31,10 @@ def list_(
     from devstats.cli import output
     from devstats.cli.session import session
     from devstats.clickhouse import dead_letters
+    from devstats.reports import health as reports
 
-    selected = _filter(stream, reason, partition, offset)
     with session() as servers:
+        selected = _filter(servers, stream, reason, partition, offset)
         database = servers.starting_up().clickhouse
         groups = dead_letters.by_reason(database, selected)
         letters = dead_letters.one_by_one(database, selected, limit) if each else []
@@ -41,11 +43,8 @@ def list_(
     if not groups:
         return output.say("No open dead letters.")
     if not each:
-        rows = [[group.stream, group.count, group.reason] for group in groups]
-        return output.say_table(["Stream", "Open", "Reason"], rows)
-    for letter in letters:
-        place = f"{letter.stream}, partition {letter.partition}, offset {letter.offset}"
-        output.say(f"{place}: {letter.reason}\n  {' '.join(letter.value.split())[:600]}")
+        return output.show([reports.dead_letter_groups(groups)])
+    output.show([reports.dead_letters(letters)])
     return output.say(f"{len(letters):,} of {sum(group.count for group in groups):,} shown.")
 
 
@@ -62,8 +61,8 @@ def replay(
     from devstats.cli.session import session
     from devstats.dlq import replay_dead_letters
 
-    selected = _filter(stream, reason, partition, offset)
     with session() as servers:
+        selected = _filter(servers, stream, reason, partition, offset)
         counts = replay_dead_letters(servers, selected)
     loaded = counts.read - counts.rejected
     if as_json:
@@ -87,18 +86,24 @@ def discard(
     from devstats.cli.session import session
     from devstats.clickhouse import dead_letters
 
-    selected = _filter(stream, reason, partition, offset)
-    if not selected.values and not everything:
-        raise BadUsage("Say which to discard: --stream, --reason, --partition, --offset, or --all.")
     with session() as servers:
+        selected = _filter(servers, stream, reason, partition, offset)
+        if not selected.values and not everything:
+            raise BadUsage(
+                "Say which to discard: --stream, --reason, --partition, --offset, or --all."
+            )
         count = dead_letters.discard(servers.starting_up().clickhouse, selected)
     return output.say_json({"discarded": count}) if as_json else output.say(f"Discarded {count:,}.")
 
 
 def _filter(
-    stream: str | None, reason: str | None, partition: int | None, offset: int | None
+    servers: "Servers",
+    stream: str | None,
+    reason: str | None,
+    partition: int | None,
+    offset: int | None,
 ) -> "Filter":
     from devstats.clickhouse.dead_letters import Filter
-    from devstats.contracts.streams import named
 
-    return Filter(None if stream is None else named(stream).name, reason, partition, offset)
+    name = None if stream is None else servers.starting_up().mapping().named(stream).name
+    return Filter(name, reason, partition, offset)

@@ -2,12 +2,18 @@
 
 import logging
 import re
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import TypeVar
 
 import msgspec
 
-from devstats.text_table import TextTable
+from devstats.reports.blocks import Block, Chart, Table
+from devstats.runtime.logs import correlation_id
+
+T = TypeVar("T")
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -28,26 +34,79 @@ def say_json(result: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(result)).decode())
 
 
-def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def result(found: T, report: Callable[[T], Iterable[Block]], as_json: bool) -> None:
+    if as_json:
+        say_json(found)
+    else:
+        show(report(found))
+
+
+def show(blocks: Iterable[Block], *, spaced: bool = False, titled: bool = False) -> None:
+    """With `spaced`, an empty line follows each table and chart. `titled` shows tables' titles."""
+    for block in blocks:
+        if isinstance(block, str):
+            say(block)
+        elif isinstance(block, Table) and block.rows:
+            print(
+                f"{block.title}\n" * (titled and bool(block.title)) + _table(block),
+                end="\n" * spaced,
+            )
+        elif isinstance(block, Chart) and len(block.points) > 1:
+            print(_chart(block), end="\n" * spaced)
+
+
+def _table(table: Table) -> str:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as Drawn
     from rich.text import Text
 
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(columns):
-        numeric = TextTable("", list(columns), cells).is_numeric(index)
-        table.add_column(name, justify="right" if numeric else "left", overflow="fold")
-    for row in cells:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    drawn = Drawn(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(table.columns):
+        drawn.add_column(
+            name, justify="right" if table.is_numeric(index) else "left", overflow="fold"
+        )
+    for row in table.rows:
+        drawn.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(drawn)
+    return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+def _chart(chart: Chart) -> str:
+    import plotext
+
+    times = [point.time.timestamp() for point in chart.points]
+    values = [point.value for point in chart.points]
+    # A value holds until the next one, so each change is a corner.
+    corners = (
+        [time for time in times for _ in "ab"][1:],
+        [value for value in values for _ in "ab"][:-1],
+    )
+    figure = plotext.figure
+    figure.plot_size(min(shutil.get_terminal_size().columns, 100), 14)
+    figure.draw(figure.signal(*corners).lines())
+    figure.ruler("x").ticks([times[0], times[-1]][: len(chart.time_labels)], chart.time_labels)
+    figure.ruler("y").ticks(chart.levels, list(map(chart.value_format.format, chart.levels)))
+    return (
+        f"{chart.title}\n{figure.build().string(colorless=not sys.stdout.isatty())}".rstrip() + "\n"
+    )
 
 
 class LogLines(logging.Handler):
-    def __init__(self) -> None:
+    def __init__(self, as_json: bool) -> None:
         super().__init__()
+        self._as_json = as_json
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
 
     def emit(self, record: logging.LogRecord) -> None:
-        note(" ".join(self.format(record).splitlines()))
+        if not self._as_json:
+            return note(" ".join(self.format(record).splitlines()))
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "correlation_id": correlation_id() or None,
+            "message": record.getMessage().removeprefix(f"[{correlation_id()}] "),
+        }
+        return print(msgspec.json.encode(line).decode(), file=sys.stderr)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from devstats.contracts.counts import Progress
-from devstats.logs import log
+from devstats.runtime.logs import log
 
 LINE_SECONDS = 5
 

@@ -22,7 +22,7 @@ def up(
     from importlib.util import find_spec
 
     from devstats.cli import output
-    from devstats.environment import read_environment
+    from devstats.runtime.environment import read_environment
 
     with _home() as home:
         from devstats.sandbox import lifecycle, processes, scheduler
@@ -34,14 +34,13 @@ def up(
     )
     lifecycle.start_servers(home)
     lifecycle.prepare(home, settings)
-    addresses = home.addresses
-    shown = {"kafka": addresses.kafka, "clickhouse": addresses.clickhouse}
+    shown = {"kafka": home.addresses.kafka, "clickhouse": home.addresses.clickhouse}
     if airflow and find_spec("airflow"):
         lifecycle.start_airflow(home)
         shown |= {
-            "airflow": addresses.airflow,
+            "airflow": home.addresses.airflow,
             "user": scheduler.USER,
-            "password": addresses.password,
+            "password": home.addresses.password,
         }
     elif airflow:
         output.note("Airflow is not started: install devstats with its extra `airflow` for that.")
@@ -75,11 +74,11 @@ def seed(
 ) -> None:
     """Publish a sample catalogue to the sandbox's broker."""
     from devstats.cli import output
-    from devstats.environment import read_environment
     from devstats.kafka.publisher import publish
+    from devstats.runtime.environment import read_environment
+    from devstats.runtime.shutdown import stop_on_signals
     from devstats.sandbox.catalogue import Catalogue
     from devstats.sandbox.traffic import Traffic
-    from devstats.shutdown import stop_on_signals
 
     with _home() as home:
         from devstats.sandbox import lifecycle, processes
@@ -111,10 +110,9 @@ def trigger() -> None:
     """Run dimension_backfill on the sandbox's scheduler, wait, and print its result."""
     from devstats.backfill import Report
     from devstats.cli import output
-    from devstats.cli.backfill import say_report
     from devstats.clickhouse import ledger
-    from devstats.contracts.streams import STREAMS
-    from devstats.environment import read_environment
+    from devstats.reports.loads import of_backfill
+    from devstats.runtime.environment import read_environment
 
     with _home() as home:
         from devstats.sandbox import lifecycle, processes, rest
@@ -125,8 +123,10 @@ def trigger() -> None:
     page = f"{home.addresses.airflow}/{run.replace('/dagRuns/', '/runs/')}"
     output.note(f"Waiting for {page}")
     state, run_id = api.wait(run), run.removeprefix("dags/").replace("/dagRuns/", "/")
-    entries = ledger.of_run(lifecycle.servers(home, read_environment()).clickhouse, run_id)
-    say_report(Report(run_id, run_id, [entries[s.name] for s in STREAMS if s.name in entries]))
+    servers = lifecycle.servers(home, read_environment())
+    entries = ledger.of_run(servers.clickhouse, run_id)
+    listed = [entries[s.name] for s in servers.mapping().streams if s.name in entries]
+    output.show(of_backfill(Report(run_id, run_id, listed)))
     if state != "success":
         raise Fatal(f"The run failed. Its logs are at {page}")
 

@@ -1,5 +1,6 @@
 """One client, made on first use and shared by all threads."""
 
+import math
 from collections.abc import Callable
 from threading import Lock
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -8,6 +9,7 @@ import clickhouse_connect
 from clickhouse_connect.driver import Client
 from urllib3 import Timeout
 
+from devstats.clickhouse.driver_errors import NotClickHouse
 from devstats.errors import BadUsage
 from devstats.settings import Settings
 
@@ -22,6 +24,8 @@ URL_FORM = "Write it as http[s]://user:password@host:port, with / ? # in a passw
 class Connection:
     def __init__(self, source: ClientFactory | str, settings: Settings) -> None:
         self.address: str | None = None
+        self.max_request_bytes = math.inf
+        """Lowered when a proxy refuses a request as too large."""
         self._factory = _from_url(source, settings.database) if isinstance(source, str) else source
         self._timeout = Timeout(connect=5, read=settings.request_timeout_seconds)
         self._client: Client | None = None
@@ -30,12 +34,19 @@ class Connection:
     def client(self) -> Client:
         with self._lock:
             if self._client is None:
-                self._client = client = self._factory()
+                self._client = client = self._connect()
                 self.address = client.uri
                 client.timeout = self._timeout  # type: ignore[attr-defined]
                 # A session allows one query at a time.
                 client.params.pop("session_id", None)  # type: ignore[attr-defined]
             return self._client
+
+    def _connect(self) -> Client:
+        try:
+            return self._factory()
+        except (ValueError, TypeError, LookupError):
+            # The driver takes any HTTP 200 for the server's answer, and trips over its content.
+            raise NotClickHouse from None
 
 
 def _from_url(url: str, database: str) -> ClientFactory:

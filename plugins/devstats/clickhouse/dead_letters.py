@@ -3,34 +3,28 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
+import polars as pl
 
 from devstats.clickhouse.database import Database
+from devstats.clickhouse.driver_errors import REFUSAL
 from devstats.contracts.offsets import Mark
-from devstats.contracts.records import Reject, StoredRecord, headers_of
+from devstats.contracts.records import Reject, StoredRecord, each, headers_of
 
 State = Literal["open", "replayed", "discarded"]
 
-COLUMNS = {
-    "Stream": "String",
-    "Topic": "String",
-    "TopicId": "String",
-    "Partition": "Int32",
-    "Offset": "Int64",
-    "Timestamp": "Int64",
-    "Key": "Nullable(String)",
-    "Value": "String",
-    "Headers": "Array(Tuple(String, Nullable(String)))",
-    "Reason": "String",
-    "State": "String",
-}
 PAGE_RECORDS = 10_000
-PAGE_BYTES = 32 * 2**20
+PAGE_BYTES = 16 * 2**20
+HEADERS = pl.List(pl.Struct({"1": pl.Binary, "2": pl.Binary}))
+# Without the parser's position, like faults are one group.
+LIKE_REASON = r"replaceRegexpOne(Reason, ' \\(byte \\d+\\)$', '')"
+ANY_GUID = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+OF_SOURCE = "Topic = {topic:String} AND TopicId = {topic_id:String}"
 
 
-class Source(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Source:
     stream: str
     topic: str
     topic_id: str
@@ -61,14 +55,16 @@ class Filter:
         return " AND ".join(["State = 'open'", *(conditions[name] for name in self.values)])
 
 
-class Group(msgspec.Struct):
+@dataclass(frozen=True)
+class Group:
     stream: str
     reason: str
     count: int
     last_rejected_at: datetime
 
 
-class Letter(msgspec.Struct):
+@dataclass(frozen=True)
+class Letter:
     stream: str
     topic: str
     partition: int
@@ -80,29 +76,43 @@ class Letter(msgspec.Struct):
 
 
 def add(
-    database: Database,
-    source: Source,
-    rejects: Sequence[Reject],
-    state: State = "open",
+    database: Database, source: Source, rejects: Sequence[Reject], state: State = "open"
 ) -> None:
-    rows = [
-        [
-            *(source.stream, source.topic, source.topic_id),
-            *(record.partition(), record.offset(), record.timestamp()[1]),
-            *(record.key(), record.value(), [_as_bytes(*header) for header in headers_of(record)]),
-            *(reason, state),
-        ]
-        for record, reason in rejects
+    if not rejects:
+        return
+    records = [reject.record for reject in rejects]
+    headers = [
+        [{"1": name.encode(), "2": value} for name, value in headers_of(record)]
+        for record in records
     ]
-    if rows:
-        database.insert_binary("dead_letters", COLUMNS, rows)
+    letters = pl.DataFrame(
+        {
+            "Partition": each(records, "partition"),
+            "Offset": each(records, "offset"),
+            "Timestamp": [milliseconds for _, milliseconds in each(records, "timestamp")],
+            "Key": pl.Series(each(records, "key"), dtype=pl.Binary),
+            "Value": pl.Series(each(records, "value"), dtype=pl.Binary),
+            "Headers": pl.Series(headers, dtype=HEADERS),
+            "Reason": [reject.reason for reject in rejects],
+        }
+    )
+    same = {
+        "Stream": source.stream,
+        "Topic": source.topic,
+        "TopicId": source.topic_id,
+        "State": state,
+    }
+    database.insert("dead_letters", letters.with_columns(**{n: pl.lit(v) for n, v in same.items()}))
 
 
 def discard(database: Database, selected: Filter) -> int:
     count = sum(group.count for group in by_reason(database, selected))
-    kept = ", ".join([*list(COLUMNS)[:-1], "RejectedAt"])
+    kept = (
+        "Stream, Topic, TopicId, Partition, Offset, Timestamp, Key, Value, "
+        "Headers, Reason, RejectedAt"
+    )
     database.execute(
-        f"""INSERT INTO $db.dead_letters ({kept}, State)
+        f"""INSERT INTO $db.dead_letters ({kept}, State) $insert_settings
             SELECT {kept}, 'discarded' FROM $db.dead_letters FINAL WHERE {selected.sql}""",
         **selected.values,
     )
@@ -121,9 +131,23 @@ def in_range(
         f"Partition = {partition:d} AND Offset >= {mark.since:d} AND Offset < {mark.offset:d}"
         for partition, mark in marks.items()
     )
-    same = "State = {state:String} AND Topic = {topic:String} AND TopicId = {id:String}"
-    values = {"state": state, "topic": source.topic, "id": source.topic_id}
-    return _groups(database, f"{same} AND ({ranges})", **values)
+    condition = f"State = {{state:String}} AND {OF_SOURCE} AND ({ranges})"
+    return _groups(database, condition, state=state, **vars(source))
+
+
+def refused(database: Database, source: Source) -> pl.DataFrame:
+    """`Partition` and `Offset` of the records whose rows the server refused."""
+    sql = f"""SELECT Partition, Offset FROM $db.dead_letters FINAL
+              WHERE {OF_SOURCE} AND State != 'replayed' AND startsWith(Reason, '{REFUSAL}')"""
+    return database.frame(sql, **vars(source)).cast(pl.Int64)
+
+
+def ids_named(stream: str) -> str:
+    """A query for the Guids in the keys, or else the values, of a stream's open dead letters."""
+    return f"""SELECT toUUID(arrayJoin(if(empty(InKey), extractAll(lower(Value),
+        '{ANY_GUID}'), InKey))) AS Id
+               FROM (SELECT Value, extractAll(lower(ifNull(Key, '')), '{ANY_GUID}') AS InKey
+                     FROM $db.dead_letters FINAL WHERE State = 'open' AND Stream = '{stream}')"""
 
 
 def ever(database: Database) -> dict[str, int]:
@@ -132,51 +156,53 @@ def ever(database: Database) -> dict[str, int]:
     return {row["Stream"]: row["Count"] for row in database.select(dict, sql)}
 
 
-def one_by_one(database: Database, selected: Filter, limit: int) -> list[Letter]:
+def one_by_one(database: Database, selected: Filter, limit: int, skip: int = 0) -> list[Letter]:
     sql = f"""SELECT Stream, Topic, Partition, Offset, Reason, RejectedAt,
                      toValidUTF8(left(Key, 200)) AS Key, toValidUTF8(left(Value, 4096)) AS Value
               FROM $db.dead_letters FINAL WHERE {selected.sql}
-              ORDER BY Topic, TopicId, Partition, Offset LIMIT {{limit:UInt64}}"""
-    return database.select(Letter, sql, **selected.values, limit=limit)
+              ORDER BY Topic, TopicId, Partition, Offset LIMIT {limit:d} OFFSET {skip:d}"""
+    return database.select(Letter, sql, **selected.values)
 
 
 def pages(database: Database, selected: Filter) -> Iterator[tuple[Source, list[StoredRecord]]]:
     """The selected records, in pages of bounded size."""
     sql = f"SELECT DISTINCT Stream, Topic, TopicId FROM $db.dead_letters FINAL WHERE {selected.sql}"
     for source in database.select(Source, sql, **selected.values):
-        after = (-1, -1)
-        while page := _page(database, selected, source, after):
-            yield source, page
-            after = page[-1].partition(), page[-1].offset()
-
-
-def _page(
-    database: Database, selected: Filter, source: Source, after: tuple[int, int]
-) -> list[StoredRecord]:
-    sql = f"""
-        SELECT Partition AS in_partition, Offset AS at_offset, Timestamp AS milliseconds,
-               base64Encode(Key) AS key_bytes, base64Encode(Value) AS value_bytes,
-               arrayMap(h -> (h.1, base64Encode(h.2)), Headers) AS header_list
-        FROM (
-            SELECT *, sum(length(Value)) OVER (ORDER BY Partition, Offset) - length(Value) AS Before
-            FROM (
-                SELECT * FROM $db.dead_letters FINAL
-                WHERE {selected.sql} AND Topic = {{topic:String}} AND TopicId = {{id:String}}
-                  AND (Partition > {{p:Int32}} OR Partition = {{p:Int32}} AND Offset > {{o:Int64}})
-                ORDER BY Topic, TopicId, Partition, Offset LIMIT {PAGE_RECORDS}
-            )
+        letters = f"FROM $db.dead_letters FINAL WHERE {selected.sql} AND {OF_SOURCE}"
+        values = selected.values | vars(source)
+        sizes = database.frame(
+            f"""SELECT Partition, Offset, toInt64(byteSize(Key, Value, Headers)) AS Size {letters}
+                ORDER BY Partition, Offset""",
+            **values,
         )
-        WHERE Before < {PAGE_BYTES} ORDER BY Partition, Offset"""
-    place = {"topic": source.topic, "id": source.topic_id, "p": after[0], "o": after[1]}
-    return database.select(StoredRecord, sql, **selected.values, **place)
+        share = pl.max_horizontal("Size", PAGE_BYTES // PAGE_RECORDS)
+        spans = sizes.group_by("Partition", Page=share.cum_sum() // PAGE_BYTES, maintain_order=True)
+        for partition, _, first, last in spans.agg(A=pl.min("Offset"), Z=pl.max("Offset")).rows():
+            page = database.frame(
+                f"""SELECT Partition, Offset, Value, Key, Headers, Timestamp {letters}
+                    AND Partition = {partition:d} AND Offset BETWEEN {first:d} AND {last:d}
+                    ORDER BY Offset""",
+                **values,
+            )
+            yield source, [_record(letter) for letter in page.iter_rows(named=True)]
+
+
+def _record(letter: dict[str, Any]) -> StoredRecord:
+    headers = [(name.decode(), value) for name, value in map(dict.values, letter["Headers"])]
+    return StoredRecord(
+        letter["Partition"],
+        letter["Offset"],
+        letter["Value"],
+        letter["Key"],
+        headers,
+        letter["Timestamp"],
+    )
 
 
 def _groups(database: Database, condition: str, **values: object) -> list[Group]:
-    sql = f"""SELECT Stream, Reason, count() AS Count, max(RejectedAt) AS LastRejectedAt
-              FROM $db.dead_letters FINAL WHERE {condition}
-              GROUP BY Stream, Reason ORDER BY Count DESC, Stream, Reason"""
+    sql = f"""SELECT Stream, Gist AS Reason, Count, LastRejectedAt FROM (
+                  SELECT Stream, {LIKE_REASON} AS Gist, count() AS Count,
+                         max(RejectedAt) AS LastRejectedAt
+                  FROM $db.dead_letters FINAL WHERE {condition} GROUP BY Stream, Gist
+              ) ORDER BY Count DESC, Stream, Reason"""
     return database.select(Group, sql, **values)
-
-
-def _as_bytes(name: str, value: bytes | None) -> tuple[bytes, bytes | None]:
-    return name.encode(), value

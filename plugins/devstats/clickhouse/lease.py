@@ -11,21 +11,21 @@ import socket
 import time
 import uuid
 from contextlib import suppress
+from dataclasses import dataclass
 from threading import Event, Lock
 from typing import Self
 
-import msgspec
-
 from devstats.clickhouse.database import Database
 from devstats.errors import Blocked, DevstatsError
-from devstats.logs import correlated_threads, log
+from devstats.runtime.logs import News, correlated_threads, log
 
 NAME = "dev-stats:dimension-backfill"
 RENEW_SECONDS = 5.0
 LAPSE_SECONDS = 20.0
 
 
-class Claim(msgspec.Struct):
+@dataclass(frozen=True)
+class Claim:
     run_id: str
     holder: str
     state: str
@@ -73,15 +73,14 @@ class Lease:
             return
         with self._lock:
             deadline = time.monotonic() + self._wait_seconds
-            told = None
+            news = News()
             while rival := self._contend():
                 refusal = f"The lease {NAME} is held by run {rival.run_id} ({rival.holder})."
                 if time.monotonic() >= deadline:
                     raise Blocked(f"{refusal}\nWait for that run to end, then try again.")
-                if told != rival.run_id:
+                if news.is_new(rival.run_id):
                     log.info("%s Waiting.", refusal)
-                    told = rival.run_id
-                self._database.patience.sleep(1)
+                self._database.budget.sleep(1)
 
     def _contend(self) -> Claim | None:
         """The claim that stands in the way, or None once the lease is held."""
@@ -97,7 +96,7 @@ class Lease:
                 if rivals and self._yields_to(rivals[0], claims):
                     self._release()
                     return rivals[0]
-                self._database.patience.sleep(0.05)
+                self._database.budget.sleep(0.05)
         except BaseException:
             self._release()
             raise
@@ -137,4 +136,4 @@ class Lease:
             "State": state,
             "HeldSeconds": time.monotonic() - self._began,
         }
-        database.insert("lease_claims", [claim])
+        database.insert_row("lease_claims", claim)

@@ -1,1 +1,1 @@
-"""What is on the wire, and offset arithmetic. No I/O."""
+"""The mapping, field types and streams, and offset arithmetic. No I/O."""

@@ -1,14 +1,18 @@
-"""What a reader hands over, and what decoding makes of it."""
+"""Records as a reader hands them over."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
-
-import msgspec
+from typing import Any, Literal, Protocol
 
 from devstats.contracts.offsets import Marks
 
 Headers = Sequence[tuple[str, bytes | None]]
+
+# What the driver's message costs in memory besides its content.
+BYTES_A_RECORD = 230
+SAMPLE_SIZE = 16
+# The copies of a large record, made on its way to the server, stay with the allocator for a while.
+SMALL_RECORD_BYTES, COPIES_OF_A_LARGE_RECORD = 1024, 3
 
 
 class Record(Protocol):
@@ -24,27 +28,14 @@ class Record(Protocol):
 
 
 @dataclass(frozen=True)
-class Fetch:
-    records: Sequence[Record]
-    marks: Marks = field(default_factory=dict)
-    """How far reading has got, these records included, in the partitions that moved."""
-    closes_window: bool = False
-
-
-# The table's key as text (it begins with a Guid), the Version, the columns as a JSON array, and
-# the record's partition and offset. A plain tuple of plain values, because millions are made:
-# keeping the record too would cost a third of the speed.
-Row = tuple[str, int, bytes, int, int]
-
-
-class StoredRecord(msgspec.Struct):
-    """A record that does not come straight from Kafka."""
+class StoredRecord:
+    """A record that does not come straight from Kafka: a dead letter, or a row's `Payload`."""
 
     in_partition: int
     at_offset: int
-    value_bytes: bytes
+    value_bytes: bytes | None
     key_bytes: bytes | None = None
-    header_list: list[tuple[str, bytes | None]] = []
+    header_list: Headers = ()
     milliseconds: int = -1
 
     def partition(self) -> int:
@@ -56,7 +47,7 @@ class StoredRecord(msgspec.Struct):
     def key(self) -> bytes | None:
         return self.key_bytes
 
-    def value(self) -> bytes:
+    def value(self) -> bytes | None:
         return self.value_bytes
 
     def headers(self) -> Headers:
@@ -66,16 +57,28 @@ class StoredRecord(msgspec.Struct):
         return 0, self.milliseconds
 
     def __len__(self) -> int:
-        return len(self.value_bytes)
+        return len(self.value_bytes or b"")
 
 
-class Reject(NamedTuple):
+@dataclass(frozen=True)
+class Fetch:
+    records: Sequence[Record] = ()
+    marks: Marks = field(default_factory=dict)
+    """How far reading has got, these records included, in the partitions that moved."""
+    closes_window: bool = False
+
+
+@dataclass(frozen=True)
+class Reject:
     record: Record
     reason: str
 
 
-class Unreadable(Exception):
-    """The record can give no row. The text is its dead letter's reason."""
+def each(
+    records: Sequence[Record], part: Literal["partition", "offset", "key", "value", "timestamp"]
+) -> list[Any]:
+    """One part of every record. The records are of one class, so no Python runs between them."""
+    return list(map(getattr(type(records[0]), part), records)) if records else []
 
 
 def headers_of(record: Record) -> Headers:
@@ -86,3 +89,14 @@ def headers_of(record: Record) -> Headers:
         # list of them, which would crash the process at the next reading.
         record.set_headers([])  # type: ignore[attr-defined]
         return ()
+
+
+def weight(records: Sequence[Record]) -> int:
+    """Bytes in memory. Keys and headers are slow to read, so a sample's stand for all."""
+    sample = records[:: max(1, len(records) // SAMPLE_SIZE)]
+    sampled = sum(len(record.key() or b"") for record in sample) + sum(
+        len(name) + len(value or b"") for record in sample for name, value in headers_of(record)
+    )
+    besides_the_value = BYTES_A_RECORD + sampled // max(len(sample), 1)
+    size = sum(map(len, records)) + len(records) * besides_the_value
+    return size + COPIES_OF_A_LARGE_RECORD * max(0, size - len(records) * SMALL_RECORD_BYTES)

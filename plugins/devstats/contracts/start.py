@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 import msgspec
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from devstats.contracts.declaration import Stream
+from devstats.contracts.mapping import named
 from devstats.contracts.offsets import Bounds
-from devstats.contracts.streams import Stream, named
 from devstats.errors import BadUsage
 
 Start = Literal["earliest", "committed"] | datetime | int | dict[int, int]
@@ -24,8 +25,10 @@ _Offset = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(str)]
 _by_stream = TypeAdapter(dict[str, _Offset | dict[_Offset, _Offset]])
 
 
-def parse_start(spec: object, streams: Sequence[Stream]) -> dict[Stream, Start]:
-    """Each stream's start. What the spec does not name starts at the earliest offset."""
+def parse_start(
+    spec: object, streams: Sequence[Stream], known: Sequence[Stream]
+) -> dict[Stream, Start]:
+    """The start of each of `streams`. What the spec does not name starts at the earliest offset."""
     if isinstance(spec, str) and spec.lstrip().startswith("{"):
         try:
             spec = msgspec.json.decode(spec)
@@ -34,11 +37,13 @@ def parse_start(spec: object, streams: Sequence[Stream]) -> dict[Stream, Start]:
     if not isinstance(spec, Mapping):
         return dict.fromkeys(streams, _word_or_time(spec))
     try:
-        offsets = {named(name): start for name, start in _by_stream.validate_python(spec).items()}
+        offsets = {named(n, known): start for n, start in _by_stream.validate_python(spec).items()}
     except ValidationError:
         raise BadUsage(f"The start {spec!r} has no valid offsets. Use {FORMS}.") from None
     if strays := [stream.name for stream in offsets if stream not in streams]:
         raise BadUsage(f"The start names {', '.join(strays)}, which this run does not replay.")
+    if several := [stream.name for stream in offsets if len(stream.topics) > 1]:
+        raise BadUsage(f"{several[0]} has several topics, so an offset is ambiguous. Give a time.")
     return {stream: offsets.get(stream, "earliest") for stream in streams}
 
 

@@ -1,96 +1,191 @@
-"""Asks the servers. What cannot be asked stays unknown and becomes a finding."""
+"""Asks the servers. What cannot be asked stays unknown, and becomes a finding."""
 
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Literal
+from typing import Any, TypeVar
 
-from devstats.clickhouse import census, dead_letters, lease, ledger, troubles
-from devstats.contracts import offsets
-from devstats.contracts.streams import STREAMS, Stream
-from devstats.errors import DevstatsError, Stopped
+from devstats.clickhouse import (
+    acknowledgements,
+    catalog,
+    dead_letters,
+    fact_reviews,
+    lease,
+    ledger,
+    load_errors,
+    table_stats,
+)
+from devstats.clickhouse.catalog import Catalog
+from devstats.clickhouse.views import Views
+from devstats.contracts.declaration import Stream
+from devstats.contracts.streams import BUILT_IN
+from devstats.errors import DevstatsError, GroupTaken, Stopped
 from devstats.health import rules
-from devstats.health.model import Finding, Health, StreamHealth
-from devstats.kafka.oldest_unread import oldest_unread
-from devstats.logs import correlated_threads
-from devstats.plan import live_position
+from devstats.health.consumers import read_consumer, unmapped_topics
+from devstats.health.model import ConsumerState, Finding, Health, StreamHealth, TableState
+from devstats.loader import unfilled
+from devstats.loader.binding import bind
+from devstats.runtime.logs import correlated_threads
 from devstats.servers import Servers
 
-THREADS = 4
+T = TypeVar("T")
+
+THREADS = 6
+UNTIL_THEN = "Until then, the rest is unknown. Nothing that was read is lost."
 
 
 def check(servers: Servers, retry_seconds: float = 2) -> Health:
-    servers = servers.retrying_for(retry_seconds)
-    health = Health(datetime.now(UTC), [StreamHealth(stream.name) for stream in STREAMS])
-    kafka_down, clickhouse_down = _attempt([servers.kafka.reach, servers.clickhouse.reach])
-    questions: list[Callable[[], None]] = []
-    if not clickhouse_down:
-        questions += [partial(_read_gaps, servers, health), partial(_read_records, servers, health)]
-        for stream, state in zip(STREAMS, health.streams, strict=True):
-            questions.append(partial(_read_size, servers, stream, state))
-            if not kafka_down:
-                questions.append(partial(read_consumer, servers, stream, state))
-    blind_spots = {
-        "kafka-down": kafka_down,
-        "clickhouse-down": clickhouse_down,
-        "check-failed": next(filter(None, reversed(_attempt(questions))), None),
-    }
-    health.findings = [
-        Finding(kind, cause, "Until then, the rest is unknown. Nothing that was read is lost.")
-        for kind, cause in blind_spots.items()
-        if cause
-    ]
-    health.is_complete = not health.findings
-    health.findings += rules.findings(health, servers.settings)
-    return health
-
-
-def read_consumer(servers: Servers, stream: Stream, state: StreamHealth) -> None:
-    kafka, group = servers.kafka, servers.settings.live_group(stream)
-    topic, origin = servers.locate(stream)
-    marks, log = live_position(servers, stream, topic, origin)
-    state.lag = offsets.lag(marks, {partition: bounds.end for partition, bounds in log.items()})
-    idle: Literal["stopped", "off"] = "stopped" if kafka.committed(group, topic) else "off"
-    state.consumer = "running" if kafka.has_members(group) else idle
-    if state.consumer != "off":
-        starts = {p: max(mark.offset, log[p].start) for p, mark in marks.items()}
-        state.overtaken_by = offsets.lag(marks, starts)
-        unread = {p: offset for p, offset in starts.items() if offset < log[p].stable}
-        oldest = oldest_unread(kafka, group, topic, unread)
-        state.late_seconds = round(max(0, time.time() - oldest.timestamp()), 1) if oldest else 0
-
-
-def _read_size(servers: Servers, stream: Stream, state: StreamHealth) -> None:
-    size = census.size(servers.clickhouse, stream)
-    state.rows, state.newest = size.rows, size.newest
-
-
-def _read_gaps(servers: Servers, health: Health) -> None:
-    health.gaps = census.gaps(servers.clickhouse, servers.settings.gap_seconds)
-
-
-def _read_records(servers: Servers, health: Health) -> None:
-    database = servers.clickhouse
-    health.lease = next((c for c in lease.live_claims(database) if c.state == "holding"), None)
-    health.runs = ledger.recent(database)
-    health.dead_letters = dead_letters.by_reason(database, dead_letters.Filter())
-    health.dead_letters_ever = dead_letters.ever(database)
-    health.troubles = troubles.recent(database)
-    health.gate = ledger.gate(database)
-
-
-def _attempt(questions: Iterable[Callable[[], None]]) -> list[str | None]:
-    """Why each question failed, or None."""
-
-    def ask(question: Callable[[], None]) -> str | None:
-        try:
-            question()
-        except Stopped:
-            raise
-        except DevstatsError as error:
-            return " ".join(str(error).splitlines())
-        return None
-
+    servers, began = servers.retrying_for(retry_seconds), datetime.now(UTC)
     with correlated_threads(THREADS) as threads:
-        return list(threads.map(ask, questions))
+        asker = _Asker(threads.submit)
+        kafka = asker.ask(servers.kafka.reach, "kafka-down")
+        found = asker.answer(asker.ask(lambda: catalog.read(servers.clickhouse), "clickhouse-down"))
+        mapping = asker.answer(asker.ask(servers.mapping)) if found else None
+        asker.answer(kafka)
+        health = Health(began, [StreamHealth(stream.name) for stream in BUILT_IN.streams])
+        if found and mapping:
+            health = _read(servers, asker, Views(mapping, found.tables), found, began)
+        closed = (
+            asker.answer(asker.ask(lambda: acknowledgements.read(servers.clickhouse)))
+            if mapping
+            else None
+        )
+    found_by_rules = rules.findings(health, mapping or BUILT_IN, servers.settings)
+    still_open = [finding for finding in found_by_rules if not _is_closed(finding, closed or {})]
+    blind_spots = list(asker.blind_spots.values())
+    return replace(health, is_complete=not blind_spots, findings=blind_spots + still_open)
+
+
+def gaps_query(servers: Servers) -> str:
+    """The rows of the view `dimension_gaps`, found as quickly as the check finds them."""
+    views = Views(servers.mapping(), catalog.read(servers.clickhouse).tables)
+    return views.query("dimension_gaps", fact_reviews.review(servers.clickhouse, views).objects)
+
+
+class _Asker:
+    """Asks questions side by side, and turns the first failure of each kind into a finding."""
+
+    def __init__(self, submit: Callable[..., Future[Any]]) -> None:
+        self.blind_spots: dict[str, Finding] = {}
+        self._submit = submit
+
+    def ask(
+        self, question: Callable[[], T], kind: str = "check-failed"
+    ) -> Future[tuple[T | None, Finding | None]]:
+        def attempt() -> tuple[T | None, Finding | None]:
+            try:
+                return question(), None
+            except Stopped:
+                raise
+            except GroupTaken as error:
+                problem, _, action = str(error).partition("\n")
+                return None, Finding("group-taken", problem, action)
+            except DevstatsError as error:
+                return None, Finding(kind, " ".join(str(error).splitlines()), UNTIL_THEN)
+
+        return self._submit(attempt)
+
+    def answer(self, asked: Future[tuple[T | None, Finding | None]]) -> T | None:
+        answer, failure = asked.result()
+        if failure:
+            self.blind_spots.setdefault(failure.kind, failure)
+        return answer
+
+
+def _read(servers: Servers, asker: _Asker, views: Views, found: Catalog, began: datetime) -> Health:
+    database, mapping = servers.clickhouse, views.mapping
+    has_kafka = "kafka-down" not in asker.blind_spots
+    reviewing = asker.ask(lambda: fact_reviews.review(database, views))
+    records = asker.ask(lambda: _read_records(servers, began))
+    topics = asker.ask(lambda: unmapped_topics(servers, mapping) if has_kafka else {})
+    consumers = [
+        asker.ask(partial(_read_consumer, servers, s, found, has_kafka)) for s in mapping.streams
+    ]
+    review = asker.answer(reviewing)
+    scope = review.objects if review else None
+    gaps = asker.ask(lambda: _read_gaps(servers, views.query("dimension_gaps", scope)))
+    anomalies = asker.ask(
+        lambda: table_stats.anomalies(database, views.query("price_anomalies", scope))
+    )
+    tables = [
+        asker.ask(partial(_read_table, servers, s, found, review, has_kafka))
+        for s in mapping.streams
+    ]
+    streams = [
+        StreamHealth(
+            stream.name,
+            **vars(asker.answer(consumer) or ConsumerState()),
+            **vars(asker.answer(table) or TableState()),
+        )
+        for stream, consumer, table in zip(mapping.streams, consumers, tables, strict=True)
+    ]
+    return replace(
+        asker.answer(records) or Health(began, []),
+        streams=streams,
+        gaps=asker.answer(gaps) or [],
+        anomalies=asker.answer(anomalies) or [],
+        unmapped_topics=asker.answer(topics) or {},
+    )
+
+
+def _read_consumer(
+    servers: Servers, stream: Stream, found: Catalog, has_kafka: bool
+) -> ConsumerState:
+    return read_consumer(bind(servers, stream, found=found)) if has_kafka else ConsumerState()
+
+
+def _read_records(servers: Servers, began: datetime) -> Health:
+    database = servers.clickhouse
+    return Health(
+        began,
+        [],
+        gate=ledger.gate(database),
+        lease=next(
+            (claim for claim in lease.live_claims(database) if claim.state == "holding"), None
+        ),
+        runs=ledger.recent(database),
+        dead_letters=dead_letters.by_reason(database, dead_letters.Filter()),
+        dead_letters_ever=dead_letters.ever(database),
+        troubles=load_errors.recent(database),
+    )
+
+
+def _read_gaps(servers: Servers, query: str) -> list[table_stats.Gap]:
+    gaps = table_stats.gaps(servers.clickhouse, query, servers.settings.gap_seconds)
+    return [
+        replace(gap, dead_lettered=table_stats.dead_lettered(servers.clickhouse, gap))
+        for gap in gaps
+    ]
+
+
+def _read_table(
+    servers: Servers,
+    stream: Stream,
+    found: Catalog,
+    review: fact_reviews.Review | None,
+    has_kafka: bool,
+) -> TableState:
+    binding = bind(
+        servers, stream, found=found, topics=None if has_kafka and stream.kind.is_history else []
+    )
+    size = (
+        review.size
+        if review and stream.kind.is_history
+        else table_stats.size(servers.clickhouse, stream)
+    )
+    rates = unfilled.fill_rates(binding)
+    return TableState(
+        rows=size.rows,
+        newest=size.newest,
+        fill_rates=rates,
+        unfilled=unfilled.among(binding, rates),
+    )
+
+
+def _is_closed(finding: Finding, closed: dict[str, list[int]]) -> bool:
+    seen = closed.get(finding.key)
+    return bool(finding.extent and seen) and all(
+        now <= then for now, then in zip(finding.extent, seen or (), strict=False)
+    )

@@ -1,7 +1,7 @@
 """Turns standing findings into alerts: one when an incident begins, one when it is over."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -18,7 +18,8 @@ class Incident(BaseModel):
     alerted_at: float | None = None
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     key: str
     kind: str
     incident: Incident | None

@@ -3,26 +3,43 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from devstats.clickhouse.census import Gap
 from devstats.clickhouse.dead_letters import Group
 from devstats.clickhouse.lease import Claim
 from devstats.clickhouse.ledger import Entry, Gate
-from devstats.clickhouse.troubles import Trouble
+from devstats.clickhouse.load_errors import LoadError
+from devstats.clickhouse.table_stats import Anomalies, Gap
+from devstats.loader.unfilled import Unfilled
 
 
-@dataclass
-class StreamHealth:
-    name: str
-    rows: int | None = None
-    newest: datetime | None = None
+@dataclass(frozen=True, kw_only=True)
+class ConsumerState:
     consumer: Literal["running", "stopped", "off", "unknown"] = "unknown"
     lag: int | None = None
     late_seconds: float | None = None
     """The age of the oldest unread record. A consumer that is off has none."""
-    overtaken_by: int = 0
-    """Unread offsets that retention has removed, and that the consumer has yet to miss."""
+    has_undated_record: bool = False
+    """Whether a record with no timestamp, or one in the future, is waiting to be read."""
+    is_held_back: bool = False
+    """Whether an open transaction has held records back for longer than they may be late."""
+    losses: list[str] = field(default_factory=list)
+    """Unread records that the log has dropped, and that the consumer has yet to miss."""
+    has_lost_rows: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableState:
+    rows: int | None = None
+    newest: datetime | None = None
+    fill_rates: dict[str, float] = field(default_factory=dict)
+    """The share of stored rows that have a value, for each column that may lack one."""
+    unfilled: list[Unfilled] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StreamHealth(ConsumerState, TableState):
+    name: str
 
 
 @dataclass(frozen=True)
@@ -37,17 +54,18 @@ class Finding:
     grace_seconds: float = 0
     """How long the watchdog must see an item before it alerts."""
     needs_attention: bool = True
+    extent: tuple[int, ...] = ()
+    """For a finding that can be acknowledged: numbers of which one grows if it happens again."""
+    dag: str | None = None
+    """The DAG that deals with it, if triggered with `conf`."""
+    conf: dict[str, Any] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
         return f"{self.kind} {self.subject}".strip()
 
-    @property
-    def is_of_a_dag_run(self) -> bool:
-        return self.kind == "run-failed" and is_dag_run(self.subject)
 
-
-@dataclass
+@dataclass(frozen=True)
 class Health:
     checked_at: datetime
     streams: list[StreamHealth]
@@ -57,7 +75,10 @@ class Health:
     dead_letters: list[Group] = field(default_factory=list)
     dead_letters_ever: dict[str, int] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
-    troubles: list[Trouble] = field(default_factory=list)
+    anomalies: list[Anomalies] = field(default_factory=list)
+    troubles: list[LoadError] = field(default_factory=list)
+    unmapped_topics: dict[str, str] = field(default_factory=dict)
+    """Newer versions of a stream's topic that have records, each with its stream."""
     is_complete: bool = True
     """False if a server or a table could not be asked."""
     findings: list[Finding] = field(default_factory=list)
@@ -66,9 +87,13 @@ class Health:
     def needs_attention(self) -> bool:
         return any(finding.needs_attention for finding in self.findings)
 
+    def stream(self, name: str) -> StreamHealth:
+        return next((state for state in self.streams if state.name == name), StreamHealth(name))
 
-def is_dag_run(run_id: str) -> bool:
-    return run_id.startswith("dimension_backfill/")
+
+def dag_of(run_id: str) -> str | None:
+    """A DAG's run is named `dag_id/run_id` in the ledger."""
+    return run_id.partition("/")[0] if "/" in run_id else None
 
 
 def repair_conf(*dimensions: str) -> str:

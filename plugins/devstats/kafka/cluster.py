@@ -5,7 +5,7 @@ from concurrent import futures
 from dataclasses import dataclass
 from datetime import datetime
 from functools import _lru_cache_wrapper, cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -18,15 +18,18 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from devstats.contracts.offsets import Bounds, Commit
-from devstats.errors import Fatal, Missing
+from devstats.errors import Changed, Fatal, Missing
 from devstats.kafka.client_config import REQUEST_SECONDS, ClientConfig
 from devstats.kafka.group_offsets import GroupOffsets
-from devstats.retry import Patience
+from devstats.runtime.retry import RetryBudget
 
 T = TypeVar("T")
 
+NO_TOPIC_ID = "A" * 22
 
-class Topic(NamedTuple):
+
+@dataclass(frozen=True)
+class Topic:
     name: str
     id: str
     partitions: list[int]
@@ -37,22 +40,42 @@ class Cluster:
     config: ClientConfig
     admin: "_lru_cache_wrapper[AdminClient]"
     offsets_of: Callable[[str], GroupOffsets]
-    patience: Patience
+    budget: RetryBudget
 
     @classmethod
-    def of(cls, properties: Mapping[str, Any], patience: Patience) -> "Cluster":
+    def of(cls, properties: Mapping[str, Any], budget: RetryBudget) -> "Cluster":
         """Each client is made on first use."""
         config = ClientConfig(properties)
         admin = cache(lambda: config.create(AdminClient))
-        return cls(config, admin, cache(lambda group: GroupOffsets(config, group)), patience)
+        return cls(config, admin, cache(lambda group: GroupOffsets(config, group)), budget)
 
-    def reach(self) -> None:
-        self._ask("the cluster", AdminClient.describe_cluster)
+    def reach(self) -> int:
+        """The number of brokers."""
+        return len(self._ask("the cluster", AdminClient.describe_cluster)[None].nodes)
 
     def topic(self, name: str) -> Topic:
         found = self._ask(f"topic {name}", AdminClient.describe_topics, TopicCollection([name]))
         partitions = sorted(partition.id for partition in found[name].partitions)
-        return Topic(name, str(found[name].topic_id), partitions)
+        if (topic_id := str(found[name].topic_id)) == NO_TOPIC_ID:
+            raise Fatal(
+                f"Kafka at {self.config.address} gives no id for topic {name}, so a recreated "
+                "topic could not be told from the old one. Upgrade the broker."
+            )
+        return Topic(name, topic_id, partitions)
+
+    def check_same(self, topic: Topic) -> None:
+        try:
+            same = self.topic(topic.name).id == topic.id
+        except Missing:
+            same = False
+        if not same:
+            raise Changed(
+                f"Topic {topic.name} was deleted or recreated while it was read. Start a new run."
+            )
+
+    def topic_names(self) -> list[str]:
+        listed = self._retry("the topics", lambda: self.admin().list_topics(None, REQUEST_SECONDS))
+        return list(listed.topics)
 
     def bounds(self, topic: Topic) -> dict[int, Bounds]:
         # In this order, so that start <= stable <= end though the log moves meanwhile.
@@ -66,13 +89,18 @@ class Cluster:
         found = self._offsets(topic, OffsetSpec.for_timestamp(max(0, int(time.timestamp() * 1000))))
         return {partition: offset for partition, offset in found.items() if offset >= 0}
 
-    def may_be_compacted(self, topic: Topic) -> bool:
+    def settings_of(self, topic: Topic) -> dict[str, str] | None:
+        """None without the ACL DescribeConfigs, which nothing else needs."""
         resource = ConfigResource(ResourceType.TOPIC, topic.name)
         try:
             found = self._ask(f"topic {topic.name}", AdminClient.describe_configs, [resource])
         except Fatal:
-            return True  # Asking takes an ACL that nothing else needs.
-        return "compact" in found[resource]["cleanup.policy"].value
+            return None
+        return {name: setting.value for name, setting in found[resource].items()}
+
+    def may_be_compacted(self, topic: Topic) -> bool:
+        settings = self.settings_of(topic)
+        return settings is None or "compact" in settings["cleanup.policy"]
 
     def committed(self, group: str, topic: Topic) -> dict[int, Commit]:
         return self._retry(
@@ -118,8 +146,8 @@ class Cluster:
             try:
                 return {key: answer.result() for key, answer in pending.items()}
             except KafkaException as failure:
-                if failure.args[0].code() != KafkaError._TIMED_OUT:
-                    # After a change of leader, the client would repeat its stale epoch for ever.
+                if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    # The client would go on asking a dead controller, or repeat a stale epoch.
                     self.admin.cache_clear()
                 raise
 
@@ -134,10 +162,10 @@ class Cluster:
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise Missing(
                     f"Kafka at {self.config.address} has no {subject}. "
-                    "Create it, or check DEVSTATS_TOPIC_PREFIX."
+                    "Create it, or check DEVSTATS_TOPIC_PREFIX and the mapping's topics."
                 )
             if error.code() == KafkaError.UNKNOWN_MEMBER_ID:
                 raise Fatal(f"Kafka refuses a commit to {subject}: it has members. Stop them.")
             raise self.config.translate(error, subject)
 
-        return self.patience.retry(attempt)
+        return self.budget.retry(attempt)

@@ -1,8 +1,7 @@
 """Writes to Kafka, for the sandbox alone: the loader only ever reads."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import tenacity
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -14,18 +13,21 @@ from devstats.kafka.cluster import Cluster
 DELIVERY_SECONDS = 30
 
 
-class Outgoing(NamedTuple):
+@dataclass(frozen=True)
+class Outgoing:
     topic: str
     key: str
     value: bytes
-    headers: Mapping[str, str] = {}
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 def create_topics(
     cluster: Cluster, partitions: Mapping[str, int], config: Mapping[str, str] = {}
 ) -> None:
     """Returns once the broker serves them, which is a moment after it says that it made them."""
-    requests = [NewTopic(name, count, 1, config=dict(config)) for name, count in partitions.items()]
+    requests = [
+        NewTopic(name, count, -1, config=dict(config)) for name, count in partitions.items()
+    ]
     for created in (
         cluster.admin().create_topics(requests, request_timeout=DELIVERY_SECONDS).values()
     ):
@@ -34,7 +36,7 @@ def create_topics(
         except KafkaException as failure:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise cluster.config.translate(failure.args[0], "new topics") from None
-    at_once = replace(cluster, patience=replace(cluster.patience, seconds=0))
+    at_once = replace(cluster, budget=replace(cluster.budget, seconds=0))
     for attempt in tenacity.Retrying(
         retry=tenacity.retry_if_exception_type((Missing, Transient)),
         wait=tenacity.wait_fixed(0.01),
@@ -59,8 +61,8 @@ def publish(cluster: Cluster, messages: Iterable[Outgoing]) -> int:
         "on_delivery": on_failure,
     }
     producer, count = cluster.config.create(Producer, **forced), 0
-    for count, (topic, key, value, headers) in enumerate(messages, 1):
-        producer.produce(topic, value, key, headers=dict(headers))
+    for count, message in enumerate(messages, 1):
+        producer.produce(message.topic, message.value, message.key, headers=dict(message.headers))
         if count % 20_000 == 0:
             producer.flush()
         if failures:

@@ -1,1 +1,1 @@
-"""Read, decode, keep each key's newest, then write and commit, or compare."""
+"""One stream, bound to its topics and a table: read, decode, store, commit, or compare."""

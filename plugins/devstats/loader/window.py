@@ -1,16 +1,16 @@
-"""A window: a stretch of the log that is stored under one commit, and fits in memory."""
+"""A *window* is a stretch of the log that is stored under one commit, and fits in memory."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from devstats.contracts.offsets import Marks
-from devstats.contracts.records import Fetch, Record, headers_of
+from devstats.contracts.records import Fetch, Record, weight
 
-MAX_BYTES = 144 * 2**20
-# What the driver's message costs besides its content.
-BYTES_A_RECORD = 230
-SAMPLE_EVERY = 31
+MAX_BYTES = 132 * 2**20
+# Records are decoded by the column, this many together.
+CHUNK_RECORDS, CHUNK_BYTES = 10_000, 10 * 2**20
 
 
 class Window:
@@ -20,22 +20,35 @@ class Window:
         self.marks: Marks = {}
         self._fetches, self._closes_at = fetches, closes_at
 
-    def oldest_first(self) -> Iterator[Record]:
-        return chain.from_iterable(self._read())
-
-    def newest_first(self) -> Iterator[Record]:
-        held = list(self._read())
-        # Popped, so that memory is freed as the records are taken.
-        return chain.from_iterable(reversed(held.pop()) for _ in range(len(held)))
-
-    def _read(self) -> Iterator[Sequence[Record]]:
-        size = 0
+    def oldest_first(self) -> Iterator[list[Record]]:
+        """The records in chunks."""
+        chunk: list[Record] = []
+        size = chunk_size = 0
         for fetch in self._fetches:
             self.marks |= fetch.marks
-            size += _weight(fetch.records)
-            yield fetch.records
-            if size >= MAX_BYTES or fetch.closes_window or time.monotonic() >= self._closes_at:
-                return
+            chunk += fetch.records
+            chunk_size += weight(fetch.records)
+            if len(chunk) >= CHUNK_RECORDS or chunk_size >= CHUNK_BYTES:
+                yield from _split(chunk)
+                chunk, size, chunk_size = [], size + chunk_size, 0
+            is_full = size + chunk_size >= MAX_BYTES
+            if is_full or fetch.closes_window or time.monotonic() >= self._closes_at:
+                break
+        if chunk:
+            yield chunk
+
+    def newest_first(self) -> Iterator[list[Record]]:
+        """The same chunks from the last to the first. Within each, records keep their order."""
+        held = list(self.oldest_first())
+        # Popped, so that memory is freed as the chunks are stored.
+        while held:
+            yield held.pop()
+
+
+def _split(records: list[Record]) -> Iterator[list[Record]]:
+    """Into even parts, if one fetch has made it twice as large as a chunk should be."""
+    size = math.ceil(len(records) / max(1, len(records) // CHUNK_RECORDS))
+    return (records[first : first + size] for first in range(0, len(records), size))
 
 
 def windows(fetches: Iterable[Fetch], linger: float) -> Iterator[Window]:
@@ -44,13 +57,3 @@ def windows(fetches: Iterable[Fetch], linger: float) -> Iterator[Window]:
     for first in fetches:
         yield Window(chain([first], fetches), opened_at + linger)
         opened_at = time.monotonic()
-
-
-def _weight(records: Sequence[Record]) -> int:
-    """Every value counts. Keys and headers are slow to read, so a sample's stand for all."""
-    sample = records[::SAMPLE_EVERY]
-    sampled = sum(len(record.key() or b"") for record in sample) + sum(
-        len(name) + len(value or b"") for record in sample for name, value in headers_of(record)
-    )
-    besides_the_value = BYTES_A_RECORD + sampled // max(len(sample), 1)
-    return sum(map(len, records)) + len(records) * besides_the_value

@@ -1,111 +1,155 @@
-"""The one writer: a batch's rows, then its dead letters."""
+"""The one writer: a batch's rows and removals, then its dead letters."""
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Self
 
-from devstats.clickhouse import dead_letters, troubles
+import polars as pl
+
+from devstats.clickhouse import dead_letters, load_errors
 from devstats.clickhouse.dead_letters import Source
-from devstats.contracts.records import Fetch, Reject, Row, StoredRecord
-from devstats.contracts.streams import Stream, named
-from devstats.errors import DevstatsError, Fatal, Refused
-from devstats.kafka.cluster import Topic
-from devstats.kafka.range_reader import read_at
+from devstats.contracts.counts import Counts
+from devstats.contracts.offsets import Witness
+from devstats.contracts.records import Record, Reject, each
+from devstats.decoding.decoder import POSITION, Decoded
+from devstats.errors import DevstatsError, Fatal, Refused, TooLarge
 from devstats.loader.batch import Batch
-from devstats.logs import correlated_threads
-from devstats.servers import Servers
+from devstats.loader.binding import Binding
+from devstats.runtime.logs import correlated_threads
 
 INSERTS_IN_FLIGHT = 4
-INSERTS_A_BATCH = 16
+INSERTS_A_BATCH = 8
 NOTE_ERRORS_EVERY_SECONDS = 30
 
 
-ReadAgain = Callable[[Mapping[int, Iterable[int]]], Iterable[Fetch]]
-Refusal = tuple[Row, str]
+@dataclass(frozen=True)
+class Stored:
+    counts: Counts
+    rejects: list[Reject]
+    witnesses: dict[int, Witness]
+    """A row that was written, for each partition that gave one."""
+
+
+@dataclass(frozen=True)
+class _Written:
+    rows: int
+    refused: list[Reject]
+    witnesses: dict[int, Witness]
 
 
 class Writer:
-    """`read_again` finds the records, by partition and offset, behind rows that were refused."""
-
-    def __init__(self, servers: Servers, source: Source, read_again: ReadAgain) -> None:
-        self._database = servers.clickhouse
-        self._batch_size = servers.settings.batch_size
+    def __init__(self, binding: Binding, source: Source) -> None:
+        self._binding, self._source, self._database = binding, source, binding.servers.clickhouse
+        self._batch_size = binding.servers.settings.batch_size
         self.rows_a_batch = INSERTS_A_BATCH * self._batch_size
-        self._stream, self._source, self._read_again = named(source.stream), source, read_again
+        self._decoder = binding.decoder()
         self._inserts = correlated_threads(INSERTS_IN_FLIGHT)
+        self._refused_ids: set[str] = set()
+        """The Ids of this window's refused rows."""
+        self._errors: list[DevstatsError] = []
         self._noted_at = -math.inf
-
-    @classmethod
-    def of_topic(cls, servers: Servers, stream: Stream, topic: Topic) -> Self:
-        read_again = partial(read_at, servers.kafka, servers.settings.replay_group(stream), topic)
-        return cls(servers, Source(stream.name, topic.name, topic.id), read_again)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # An insert that lands late is harmless: the engine keeps the highest Version.
+        # An insert that lands late is harmless: the engine keeps the row that should stand.
         self._inserts.shutdown(wait=False, cancel_futures=True)
 
-    def store(self, batch: Batch, check: Callable[[Batch], None] = lambda _: None) -> None:
-        """Returns once every record of the batch is durable, as a row or a dead letter.
+    def store(self, batch: Batch, check: Callable[[Stored], None] = lambda _: None) -> Stored:
+        """Returns once every record of the batch is durable, or superseded by one that is.
 
         `check` runs before what must not be filed under a wrong topic id: dead letters and marks.
         """
-        self._database.patience.raise_if_stopped()
-        rows = list(batch.rows.values())
-        chunks = [rows[at : at + self._batch_size] for at in range(0, len(rows), self._batch_size)]
-        errors: list[DevstatsError] = []
-        refusals: list[Refusal] = []
-        for written, refused in self._inserts.map(lambda c: self._insert(c, errors), chunks):
-            batch.counts.written += written
-            refusals += refused
-        batch.rejects += self._as_rejects(refusals)
-        if batch.rejects or batch.marks is not None:
-            check(batch)
-        dead_letters.add(self._database, self._source, batch.rejects)
-        batch.counts.rejected = len(batch.rejects)
-        batch.counts.insert_errors = len(errors)
-        if batch.counts.unaccounted:
-            raise Fatal(f"Not every record is accounted for, so none is committed: {batch.counts}")
+        self._database.budget.raise_if_stopped()
+        chosen = self._write(batch.chunks)
+        revived = self._revive(batch.chunks)
+        second_choice = self._write(revived)
+        for chunk in batch.chunks if not self._binding.stream.kind.is_history else ():
+            removals = chunk.removals.with_columns(Stream=pl.lit(self._source.stream))
+            self._database.insert("removals", removals.head(len(chunk.removals)))
 
-    def _insert(self, rows: list[Row], errors: list[DevstatsError]) -> tuple[int, list[Refusal]]:
-        """Halves a chunk that the server refuses, until the refused rows stand alone."""
+        rejects = [reject for chunk in batch.chunks for reject in chunk.rejects]
+        rejects += chosen.refused + second_choice.refused
+        errors, self._errors = self._errors, []
+        counts = Counts(
+            read=sum(len(chunk.records) for chunk in batch.chunks),
+            written=chosen.rows + second_choice.rows,
+            superseded=sum(len(chunk.passed_over) for chunk in batch.chunks)
+            - sum(len(chunk.records) for chunk in revived),
+            rejected=len(rejects),
+            tombstones=sum(chunk.tombstones for chunk in batch.chunks),
+            nulled=sum(chunk.nulled for chunk in batch.chunks),
+            insert_errors=len(errors),
+        )
+        if counts.unaccounted:
+            raise Fatal(f"Not every record is accounted for, so none is committed: {counts}")
+        stored = Stored(counts, rejects, second_choice.witnesses | chosen.witnesses)
+        if rejects or batch.marks is not None:
+            check(stored)
+        dead_letters.add(self._database, self._source, rejects)
+        if batch.marks is not None:
+            self._refused_ids.clear()
+        return stored
+
+    def _revive(self, chunks: Sequence[Decoded]) -> list[Decoded]:
+        """Decodes the snapshots that gave way to a row which the server then refused."""
+        revived = []
+        for chunk in chunks if self._refused_ids else ():
+            ids = pl.col(self._binding.stream.id_column.name)
+            positions = chunk.passed_over.filter(ids.is_in(list(self._refused_ids)))[POSITION]
+            if len(positions):
+                revived.append(self._decoder.decode([chunk.records[at] for at in positions]))
+        return revived
+
+    def _write(self, chunks: Sequence[Decoded]) -> _Written:
+        records: list[Record] = []
+        parts = []
+        for chunk in chunks:
+            parts.append(chunk.rows.with_columns(chunk.rows[POSITION] + len(records)))
+            records += chunk.records
+        if not parts or (rows := pl.concat(parts)).is_empty():
+            return _Written(0, [], {})
+        # Of even size, since a last insert of a few rows would cost as much as a full one.
+        size = math.ceil(len(rows) / math.ceil(len(rows) / self._batch_size))
+        refusals: dict[int, str] = {}
+        for refused in self._inserts.map(self._insert, rows.iter_slices(size)):
+            refusals |= refused
+        if refusals:
+            is_refused = pl.col(POSITION).is_in(list(refusals))
+            self._refused_ids.update(rows.filter(is_refused)[self._binding.stream.id_column.name])
+            rows = rows.filter(~is_refused)
+        rejects = [Reject(records[position], reason) for position, reason in refusals.items()]
+        return _Written(len(rows), rejects, self._witnesses(rows, records))
+
+    def _insert(self, rows: pl.DataFrame) -> dict[int, str]:
+        """Halves what the server refuses until the refused rows stand alone, and returns why."""
         try:
-            self._database.insert_lines(
-                self._stream.table,
-                list(self._stream.columns),
-                [row[2] for row in rows],
-                lambda error: self._note(error, errors),
-            )
+            columns = pl.DataFrame([column for column in rows if column.name != POSITION])
+            self._database.insert(self._binding.table.name, columns, self._note)
         except Refused as refusal:
             if len(rows) == 1:
-                return 0, [(rows[0], str(refusal))]
-            half = len(rows) // 2
-            first, second = self._insert(rows[:half], errors), self._insert(rows[half:], errors)
-            return first[0] + second[0], first[1] + second[1]
-        return len(rows), []
+                return {rows[POSITION][0]: str(refusal)}
+            return self._insert(rows[: len(rows) // 2]) | self._insert(rows[len(rows) // 2 :])
+        return {}
 
-    def _as_rejects(self, refusals: list[Refusal]) -> list[Reject]:
-        places = defaultdict(list)
-        for row, _ in refusals:
-            places[row[3]].append(row[4])
-        found = {
-            (r.partition(), r.offset()): r for f in self._read_again(places) for r in f.records
-        }
-        # Should the log have dropped the record meanwhile, its row is kept in its place.
-        return [
-            Reject(found.get(row[3:], StoredRecord(*row[3:], row[2])), reason)
-            for row, reason in refusals
-        ]
+    def _witnesses(self, rows: pl.DataFrame, records: Sequence[Record]) -> dict[int, Witness]:
+        stream = self._binding.stream
+        partitions = pl.Series(each(records, "partition"), dtype=pl.Int32).gather(rows[POSITION])
+        ids, versions = rows[stream.id_column.name], rows[stream.version_column.name]
+        lasts = partitions.is_last_distinct().arg_true()
+        return {partitions[at]: Witness(ids[at], versions[at]) for at in lasts}
 
-    def _note(self, error: DevstatsError, errors: list[DevstatsError]) -> None:
-        if isinstance(error, Refused):
+    def _note(self, error: DevstatsError) -> None:
+        if isinstance(error, Refused | TooLarge):
             return
-        errors.append(error)
+        self._errors.append(error)
         if time.monotonic() - self._noted_at > NOTE_ERRORS_EVERY_SECONDS:
             self._noted_at = time.monotonic()
-            troubles.try_to_record(self._database, "insert-errors", self._stream.name, str(error))
+            # If the whole server is down this fails too, and the health check sees that itself.
+            with suppress(DevstatsError):
+                database = self._database.without_retries()
+                load_errors.record(database, "insert-errors", self._source.stream, str(error))

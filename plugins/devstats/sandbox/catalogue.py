@@ -28,6 +28,8 @@ PROJECTS_PER_DEVELOPER = 4
 BUILDINGS_PER_PROJECT = 5
 LAYOUTS_PER_GROUP = 4
 OBJECTS_PER_BUILDING = 200
+SOLD_ONE_IN = 7
+LATE_START_DAYS = 300
 OBJECTS_PER_PROJECT = OBJECTS_PER_BUILDING * BUILDINGS_PER_PROJECT
 
 
@@ -67,6 +69,18 @@ class Catalogue:
             **(fields or self._parent(dimension, number)),
             "UpsertedAt": _time(number, version),
         }
+
+    @staticmethod
+    def is_sold(number: int) -> bool:
+        return number % SOLD_ONE_IN == SOLD_ONE_IN - 1
+
+    def sale(self, number: int, last_version: int) -> Event:
+        sold = {
+            "Version": last_version + 1,
+            "Status": "Sold",
+            "UpsertedAt": _time(number, last_version + 1),
+        }
+        return self.snapshot("PropertyObject", number, last_version) | sold
 
     def price_event(self, number: int, version: int) -> tuple[str, Event]:
         """The message id and the event. Version 1 is the first price; each later one differs."""
@@ -120,6 +134,7 @@ class Catalogue:
             "LayoutGroupId": self.id("LayoutGroup", group),
             "LayoutId": self.id("Layout", group * LAYOUTS_PER_GROUP + number % LAYOUTS_PER_GROUP),
             "Name": f"{ROOMS[rooms]}, кв. {number % OBJECTS_PER_BUILDING + 1}",
+            "Number": str(number % OBJECTS_PER_BUILDING + 1),
             "Floor": number % OBJECTS_PER_BUILDING // 8 + 1,
             "Rooms": rooms,
             "Status": STATUSES[(number // 5 + version) % len(STATUSES)],
@@ -169,6 +184,9 @@ def _area(number: int) -> Decimal:
 
 def _time(number: int, version: int) -> str:
     # Later versions come ever closer together, so that none is dated in the future.
-    days = 900 * (version - 1) / (version + 19)
+    # Each project's last building starts selling later than the others.
+    is_late = number % OBJECTS_PER_PROJECT >= OBJECTS_PER_PROJECT - OBJECTS_PER_BUILDING
+    start = LATE_START_DAYS * is_late + number * 31 % 40
+    days = start + (900 - start) * (version - 1) / (version + 7)
     moment = SALES_START + timedelta(days=days, seconds=number * 7.654321 % 30_000)
     return moment.isoformat(timespec="microseconds").replace("+", "0+")

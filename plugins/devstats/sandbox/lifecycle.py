@@ -1,38 +1,35 @@
 """Starting and stopping the sandbox. Each step leaves alone what already runs."""
 
-import secrets
 import shutil
-import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-import port_for
 from filelock import FileLock
 
+from devstats.errors import Fatal
 from devstats.kafka.publisher import create_topics
 from devstats.migrate import migrate
-from devstats.sandbox import broker, processes, rest, scheduler
-from devstats.sandbox.home import HOST, Addresses, Home
+from devstats.sandbox import broker, ports, processes, rest, scheduler
+from devstats.sandbox.home import Home
 from devstats.sandbox.traffic import partition_counts
 from devstats.servers import Servers
 from devstats.settings import Settings
 
 DAG = "dimension_backfill"
-USUAL_PORTS = {"kafka": 9092, "controller": 9093, "clickhouse": 8123, "airflow": 8080}
+PORT_ATTEMPTS = 4
 
 
 def start_servers(home: Home, kafka_properties: Mapping[str, str] | None = None) -> None:
     home.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+    front = [sys.executable, "-m", "devstats.sandbox.front", str(home.path)]
     with _lock(home):
-        if not processes.find(home):
-            _choose_addresses(home)
-        if not processes.find(home, "clickhouse"):
-            front = [sys.executable, "-m", "devstats.sandbox.front", str(home.path)]
-            processes.spawn(home, "clickhouse", front)
-        if not processes.find(home, "kafka"):
-            broker.start(home, kafka_properties or {})
-        processes.wait_until_ready(home, "clickhouse", lambda: _listens(home, "clickhouse"))
-        processes.wait_until_ready(home, "kafka", lambda: _listens(home, "kafka"))
+        _start(
+            home,
+            {
+                "clickhouse": lambda: processes.spawn(home, "clickhouse", front),
+                "kafka": lambda: broker.start(home, kafka_properties or {}),
+            },
+        )
         home.up_marker.touch()
 
 
@@ -45,15 +42,18 @@ def prepare(home: Home, settings: Settings) -> Servers:
     """The sandbox's servers, with the schema and the topics in place."""
     ready = servers(home, settings)
     migrate(ready)
-    create_topics(ready.kafka, partition_counts(settings))
+    create_topics(ready.kafka, partition_counts(settings, ready.mapping()))
     return ready
 
 
 def start_airflow(home: Home, environment: Mapping[str, str] | None = None) -> None:
     with _lock(home):
+        _start(home, {"airflow": lambda: scheduler.start(home, environment or {})})
+        # Any other component that has died since the API server was started.
         scheduler.start(home, environment or {})
         for name in scheduler.COMPONENTS:
-            processes.wait_until_ready(home, name, lambda: rest.has_dag(home.addresses, DAG))
+            if not processes.becomes_ready(home, name, lambda: rest.has_dag(home.addresses, DAG)):
+                raise Fatal(f"The sandbox's {name} did not start. See {home.log(name)}.")
 
 
 def stop(home: Home) -> None:
@@ -74,27 +74,22 @@ def _lock(home: Home) -> FileLock:
     return FileLock(home.path / "lock")
 
 
-def _choose_addresses(home: Home) -> None:
-    if home.addresses_file.exists():
-        addresses = home.addresses
-    else:
-        addresses = Addresses(ports=USUAL_PORTS, password=secrets.token_hex(12))
-    for name, port in addresses.ports.items():
-        if not _can_listen(port):
-            addresses.ports[name] = port_for.select_random(exclude_ports=addresses.ports.values())
-    home.addresses_file.touch(mode=0o600)
-    home.addresses_file.write_text(addresses.model_dump_json())
+def _start(home: Home, starters: Mapping[str, Callable[[], object]]) -> None:
+    """Returns once each server itself listens. One that loses a race for its port gets another."""
+    for _ in range(PORT_ATTEMPTS):
+        absent = [name for name in starters if not processes.find(home, ports.LISTENERS[name])]
+        ports.move_from_taken(home, absent)
+        for name in absent:
+            starters[name]()
+        if not (failed := [name for name in starters if not _comes_up(home, name)]):
+            return
+        for name in failed:
+            processes.stop(home, name)
+        if not any(ports.is_taken(home, name) for name in failed):
+            break
+    raise Fatal(f"The sandbox's {failed[0]} did not start. See its log in {home.path}.")
 
 
-def _can_listen(port: int) -> bool:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return False
-    return True
-
-
-def _listens(home: Home, name: str) -> bool:
-    # Binding to find out could take the port from under the starting server.
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, home.addresses.ports[name])) == 0
+def _comes_up(home: Home, name: str) -> bool:
+    listener = ports.LISTENERS[name]
+    return processes.becomes_ready(home, listener, lambda: ports.is_served(home, name))

@@ -52,13 +52,14 @@ def run(
         raise Fatal(f"The sandbox's {name} step failed. See {home.log(name)}.")
 
 
-def wait_until_ready(home: Home, name: str, is_ready: Callable[[], bool]) -> None:
+def becomes_ready(home: Home, name: str, is_ready: Callable[[], bool]) -> bool:
+    """False if the process ends first, or takes too long."""
     deadline = time.monotonic() + START_SECONDS
     while find(home, name) and time.monotonic() < deadline:
         if is_ready():
-            return
+            return True
         time.sleep(0.2)
-    raise Fatal(f"The sandbox's {name} did not start. See {home.log(name)}.")
+    return False
 
 
 def stop(home: Home, name: str = "") -> None:

@@ -10,31 +10,43 @@ from threading import Event as Stop
 
 import msgspec
 
-from devstats.contracts.streams import DIMENSIONS, PRICES, STREAMS, Stream, named
+from devstats.contracts.declaration import Stream
+from devstats.contracts.mapping import Mapping
+from devstats.contracts.streams import BUILT_IN, DIMENSIONS, PRICES, STREAMS
 from devstats.kafka.publisher import Outgoing
 from devstats.sandbox.catalogue import MOSCOW, Catalogue, Event
 from devstats.settings import Settings
 
-OBJECTS = named("PropertyObject")
+OBJECTS = BUILT_IN.named("PropertyObject")
 TICK_SECONDS = 0.05
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def partition_counts(settings: Settings) -> dict[str, int]:
-    return {settings.topic(stream): 6 if stream in (OBJECTS, PRICES) else 3 for stream in STREAMS}
+def partition_counts(settings: Settings, mapping: Mapping) -> dict[str, int]:
+    busy = (OBJECTS.name, PRICES.name)
+    return {
+        topic: 6 if s.name in busy else 3 for s in mapping.streams for topic in settings.topics(s)
+    }
 
 
 class Traffic:
     def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
         self._catalogue = catalogue
-        self._topics = {stream: settings.topic(stream) for stream in STREAMS}
+        self._topics = {stream: settings.topics(stream)[0] for stream in STREAMS}
 
     def everything(self, versions: float, prices: bool = True) -> Iterator[Outgoing]:
         for stream in DIMENSIONS:
             yield from self.snapshots(stream, versions)
+        yield from self.sales(versions)
         if prices:
             yield from self.prices(versions)
+
+    def sales(self, versions: float) -> Iterator[Outgoing]:
+        """A sale comes after the object's last change of price."""
+        latest = Counter(self._catalogue.history(OBJECTS.name, versions))
+        for number in filter(self._catalogue.is_sold, range(self._catalogue.objects)):
+            yield self._snapshot(OBJECTS, self._catalogue.sale(number, latest[number]))
 
     def snapshots(self, stream: Stream, versions: float) -> Iterator[Outgoing]:
         for number, version in self._changes(stream, versions):
@@ -54,6 +66,8 @@ class Traffic:
             if stop.wait(ahead if ahead > TICK_SECONDS else 0):
                 return
             number = dice.randrange(catalogue.objects)
+            # The price of a sold object cannot change. Its neighbour is never sold.
+            number -= catalogue.is_sold(number)
             latest[number] += 1
             now = datetime.now(MOSCOW).isoformat()
             message_id, event = catalogue.price_event(number, latest[number])

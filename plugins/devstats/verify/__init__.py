@@ -1,26 +1,40 @@
-"""Proves a table against its topic, key by key and column by column, and repairs it."""
+"""Proves a table against its log, key by key and column by column, and repairs it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from devstats.clickhouse import ledger
-from devstats.contracts.decoder import Decoder
-from devstats.contracts.streams import PRICES, STREAMS, Stream, select
+from devstats.contracts.counts import Counts
+from devstats.contracts.declaration import Stream
+from devstats.contracts.mapping import select
+from devstats.errors import Fatal
 from devstats.kafka.range_reader import read_at
-from devstats.loader.batch import batches
-from devstats.loader.writer import Writer
-from devstats.logs import log
-from devstats.replay import Run, open_run
+from devstats.loader.binding import Binding, bind
+from devstats.loader.load import load
+from devstats.runs.run import Run, new_run_id, open_run
+from devstats.runtime.logs import log
 from devstats.servers import Servers
 from devstats.verify.check import Check
 from devstats.verify.verdict import Verdict
 
 
-def verify(servers: Servers, streams: Iterable[str] | None = None) -> list[Verdict]:
-    """Reads only: it takes no lease and moves no group's offsets."""
-    chosen = select(streams, STREAMS)
-    servers.reach()
-    return [Check(servers, stream).run() for stream in chosen]
+def verify(
+    servers: Servers,
+    streams: Iterable[str] | None = None,
+    run_id: str | None = None,
+    *,
+    list_all: bool = False,
+) -> list[Verdict]:
+    """Takes no lease, moves no offset, and writes only its verdicts to the ledger.
+
+    With `list_all`, a verdict's `examples` have every id that is not equal on both sides.
+    """
+    run_id, verdicts = run_id or new_run_id(), []
+    for stream in _chosen(servers, streams):
+        verdicts.append(Check(bind(servers, stream), list_all).run())
+        _record(servers, run_id, verdicts[-1])
+    return verdicts
 
 
 def repair(
@@ -28,35 +42,69 @@ def repair(
     streams: Iterable[str] | None = None,
     run_id: str | None = None,
     wait_seconds: float = 0,
+    *,
+    list_all: bool = False,
 ) -> list[Verdict]:
     """Rewrites the wrong rows under the lease. The verdicts are those of a check after that."""
-    chosen = select(streams, STREAMS)
-    with open_run(servers, run_id, wait_seconds=wait_seconds) as run:
-        return [_repair(run, stream) for stream in chosen]
+    chosen, verdicts = _chosen(servers, streams), []
+    with open_run(servers, run_id, wait_seconds=wait_seconds, job="verify") as run:
+        for stream in chosen:
+            verdicts.append(_repair(run, bind(servers, stream), list_all))
+            _record(servers, run.id, verdicts[-1])
+    return verdicts
 
 
-def _repair(run: Run, stream: Stream) -> Verdict:
-    check = Check(run.servers, stream)
-    verdict = check.run()
-    if not check.to_rewrite:
-        return verdict
-    if stream is PRICES and not (gate := ledger.gate(run.servers.clickhouse)).is_open:
-        return replace(verdict, warnings=[*verdict.warnings, f"not repaired. {gate}"])
-    log.info("Repairing %s", verdict)
-    written = _rewrite(run, check)
-    return replace(Check(run.servers, stream).run(), repaired=written)
+def _chosen(servers: Servers, streams: Iterable[str] | None) -> list[Stream]:
+    servers.reach()
+    return select(streams, servers.mapping().streams)
 
 
-def _rewrite(run: Run, check: Check) -> int:
+def _repair(run: Run, binding: Binding, list_all: bool) -> Verdict:
+    check = Check(binding, list_all)
+    verdict, written = check.run(), 0
+    if check.to_rewrite and binding.stream.kind.waits_for_gate:
+        gate = ledger.gate(run.servers.clickhouse)
+        if not gate.is_open:
+            return replace(verdict, warnings=[*verdict.warnings, f"not repaired. {gate}"])
+    while check.to_rewrite:
+        log.info("Repairing %s", verdict)
+        counts = _rewrite(run, binding, check)
+        written += counts.written
+        check = Check(binding, list_all)
+        verdict = check.run()
+        # A row that the server refuses gives way to the Version before it, in the next round.
+        if not counts.rejected:
+            break
+    return replace(verdict, repaired=written)
+
+
+def _rewrite(run: Run, binding: Binding, check: Check) -> Counts:
     """Reads the records behind the wrong rows again, and stores them."""
-    servers, plan, written = run.servers, check.plan, 0
-    group = servers.settings.replay_group(plan.stream)
-    records = read_at(servers.kafka, group, plan.topic, check.to_rewrite)
-    decoder = Decoder(plan.stream, servers.settings.message_id_header)
-    with Writer.of_topic(servers, plan.stream, plan.topic) as writer:
-        for batch in batches(records, decoder, writer.rows_a_batch):
-            run.lease.ensure()
-            servers.check_unchanged(plan.stream, plan.topic, plan.origin)
-            writer.store(batch)
-            written += batch.counts.written
-    return written
+    total = Counts()
+
+    def count(_: object, counts: Counts) -> None:
+        nonlocal total
+        run.lease.ensure()
+        total += counts
+
+    for number, places in check.to_rewrite.items():
+        topic = binding.topics[number]
+        load(binding, topic, read_at(run.servers.kafka, binding.replay_group, topic, places), count)
+    return total
+
+
+def _record(servers: Servers, run_id: str, verdict: Verdict) -> None:
+    """So that the health check shows a difference until it is mended."""
+    entry = ledger.Entry(
+        run_id,
+        run_id,
+        verdict.stream,
+        verdict.outcome,
+        "verify",
+        read=verdict.read,
+        written=verdict.repaired,
+        error="" if verdict.is_clean else f"{verdict}\n{verdict.advice}",
+    )
+    # A user who may only read can still verify.
+    with suppress(Fatal):
+        ledger.record(servers.clickhouse, entry)

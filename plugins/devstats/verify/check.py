@@ -2,95 +2,128 @@
 
 import time
 from array import array
-from collections import defaultdict
-from typing import cast
+from collections import Counter, defaultdict
+from functools import cache
 
-from devstats.clickhouse import dead_letters
-from devstats.clickhouse.comparison import Difference, Differences
+import polars as pl
+
 from devstats.contracts import offsets
-from devstats.contracts.offsets import Mark
-from devstats.contracts.streams import Stream
-from devstats.loader.compare import compare
-from devstats.plan import live_position, make_plan
-from devstats.proof import is_too_many
-from devstats.servers import Servers
-from devstats.verify.evidence import Evidence
-from devstats.verify.verdict import MAX_EXAMPLES, Verdict, example, is_repairable
+from devstats.loader import pairing
+from devstats.loader.binding import Binding
+from devstats.loader.pairing import (
+    COLUMNS,
+    CONFLICT,
+    KIND,
+    LOGGED,
+    OFFSET,
+    PARTITION,
+    STORED,
+    TOPIC,
+)
+from devstats.loader.positions import positions
+from devstats.runs.compare import Comparison, is_whole
+from devstats.runs.confirmation import has_too_many
+from devstats.runs.plan import freeze
+from devstats.verify.later import LaterRecords
+from devstats.verify.verdict import FAULTS, MAX_EXAMPLES, NO_FAULTS, Example, Verdict
 
 DOUBTFUL = "has a Version that the log lacks, but the log has dropped records: it may be right"
 
 
 class Check:
-    def __init__(self, servers: Servers, stream: Stream) -> None:
-        self.plan = make_plan(servers, stream)
-        self.to_rewrite: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
-        """Offsets, by partition."""
-        self._servers, self._stream = servers, stream
-        self._verdict = Verdict(stream.name)
+    def __init__(self, binding: Binding, list_all: bool = False) -> None:
+        self.to_rewrite: defaultdict[int, defaultdict[int, array[int]]] = defaultdict(
+            lambda: defaultdict(lambda: array("q"))
+        )
+        """Offsets, by the topic's place in the binding and then by partition."""
+        self._binding, self._stream, self._list_all = binding, binding.stream, list_all
+        self._ranges = freeze(binding)
+        self._counts = Counter[str]()
+        self._examples: list[Example] = []
+        self._warnings: list[str] = []
+        # A repair only inserts. That cannot lower a Version, and must not replace a fact.
+        self._repairable = (
+            ["missing"] if self._stream.kind.is_history else ["missing", "stale", "damaged"]
+        )
 
     def run(self) -> Verdict:
-        verdict = self._verdict
-        with compare(self._servers, self.plan) as compared:
-            verdict.read, verdict.rejected = compared.read, compared.rejects.total()
-            verdict.unread = compared.unread
+        later = LaterRecords(self._binding, self._ranges)
+        with Comparison(self._binding, self._ranges) as compared:
             is_live = self._wait_for_live_group()
-            evidence = Evidence(self._servers, self.plan, compared.read)
-            for differences in compared.differences:
-                self._judge(differences, evidence, is_live)
-        verdict.too_many_rejected = verdict.rejected > 0 and self._has_too_many_rejects()
-        return verdict
+            is_log_whole = cache(lambda: is_whole(self._binding, self._ranges, compared.read))
+            # A later resend explains a row's content only if someone was there to write it.
+            may_be_later = pl.col(KIND).is_in(["ahead", "unlogged", *["damaged"] * is_live])
+            for pairs in compared.pairs():
+                self._note(pairs.filter(CONFLICT).with_columns(pl.lit("conflict").alias(KIND)))
+                unequal = pairs.filter(pl.col(KIND) != "equal")
+                self._counts["equal"] += len(pairs) - len(unequal)
+                if len(unequal.filter(may_be_later)):
+                    unequal = self._judged(
+                        unequal, may_be_later & later.explain(unequal), is_log_whole()
+                    )
+                self._note(unequal)
+        rejected = compared.rejects.total() + compared.refused
+        repairable = sum(self._counts[kind] for kind in self._repairable)
+        needs_rebuild = sum(self._counts[kind] for kind in FAULTS) > repairable
+        drop = " --drop-unlogged" * (self._stream.kind.is_history and self._counts["invented"] > 0)
+        return Verdict(
+            stream=self._stream.name,
+            read=compared.read,
+            rejected=rejected,
+            counts={kind: self._counts[kind] for kind in FAULTS + NO_FAULTS},
+            examples=self._examples,
+            unread=compared.unread,
+            warnings=self._warnings,
+            too_many_rejected=has_too_many(self._binding, self._ranges, rejected, compared.read),
+            repairable=repairable,
+            rebuild_command=f"devstats rebuild {self._stream.name}{drop}"
+            if needs_rebuild
+            else None,
+        )
 
     def _wait_for_live_group(self) -> bool:
         """Whether there is one."""
-        servers, plan = self._servers, self.plan
-        group = servers.settings.live_group(self._stream)
+        servers, group = self._binding.servers, self._binding.live_group
         deadline = time.monotonic() + servers.settings.verify_wait_seconds
         while servers.kafka.has_members(group):
-            marks, _ = live_position(servers, self._stream, plan.topic, plan.origin)
-            lag = offsets.lag(marks, plan.checkpoint)
+            lag = sum(
+                offsets.lag(positions(self._binding, part.topic).live, part.checkpoint)
+                for part in self._ranges
+            )
             if lag and time.monotonic() < deadline:
-                servers.patience.sleep(0.2)
+                servers.budget.sleep(0.2)
                 continue
             if lag:
-                self._verdict.warnings.append(f"group {group} is {lag} short of the frozen end")
+                self._warnings.append(f"group {group} is {lag} short of the frozen end")
             return True
         return False
 
-    def _judge(self, differences: Differences, evidence: Evidence, is_live: bool) -> None:
-        kind = differences.kind
-        # A later resend explains a row's content only if someone was there to write it.
-        may_be_later = kind in ("ahead", "unlogged") or (kind == "damaged" and is_live)
-        if may_be_later:
-            evidence.read_on()
-        for row in differences.listed:
-            if may_be_later and evidence.came_later(row):
-                self._verdict.counts["later"] += 1
-            elif kind != "ahead":
-                self._note(kind, row)
-            elif evidence.was_never_logged(row):
-                self._note("invented", row)
-            else:
-                self._note("unlogged", row)
-                if len(self._verdict.warnings) < MAX_EXAMPLES:
-                    self._verdict.warnings.append(f"{row.key[:36]} {DOUBTFUL}")
-        if unlisted := differences.count - len(differences.listed):
-            self._verdict.counts["invented" if kind == "ahead" else kind] += unlisted
+    def _judged(
+        self, unequal: pl.DataFrame, came_later: pl.Expr, is_log_whole: bool
+    ) -> pl.DataFrame:
+        """Decides what each row that is ahead of the log, or absent from it, means."""
+        is_invented = pairing.is_invented(self._stream, is_log_whole)
+        doubtful = unequal.filter((pl.col(KIND) == "ahead") & ~came_later & ~is_invented)
+        ids = doubtful[self._stream.id_column.name].head(max(0, MAX_EXAMPLES - len(self._warnings)))
+        self._warnings += [f"{id_} {DOUBTFUL}" for id_ in ids]
+        kind = (
+            pl.when(came_later).then(pl.lit("later"))
+            .when(is_invented).then(pl.lit("invented"))
+            .otherwise(pl.col(KIND).replace("ahead", "unlogged"))
+        )  # fmt: skip
+        return unequal.with_columns(kind.alias(KIND))
 
-    def _note(self, kind: str, row: Difference) -> None:
-        verdict = self._verdict
-        verdict.counts[kind] += 1
-        if kind != "unlogged" and verdict.counts[kind] <= MAX_EXAMPLES:
-            verdict.examples.append(
-                example(self._servers.settings.database, self._stream, kind, row)
-            )
-        if is_repairable(self._stream, kind):
-            self.to_rewrite[cast(int, row.partition)].append(cast(int, row.offset))
-
-    def _has_too_many_rejects(self) -> bool:
-        plan, verdict = self.plan, self._verdict
-        whole = {
-            partition: Mark(bounds.start, bounds.end) for partition, bounds in plan.log.items()
-        }
-        accepted = dead_letters.in_range(self._servers.clickhouse, plan.source, whole, "discarded")
-        rejected = verdict.rejected - sum(group.count for group in accepted)
-        return is_too_many(rejected, verdict.read, self._servers.settings)
+    def _note(self, rows: pl.DataFrame) -> None:
+        for (kind,), alike in rows.partition_by(KIND, as_dict=True).items():
+            room = max(0, MAX_EXAMPLES - self._counts[kind]) * (kind in FAULTS)
+            self._counts[kind] += len(alike)
+            for row in (alike if self._list_all else alike.head(room)).iter_rows(named=True):
+                columns = row[COLUMNS] if kind == "damaged" else []
+                id_ = row[self._stream.id_column.name]
+                fact_id = row["FactId"] if self._stream.kind.is_history else None
+                self._examples.append(
+                    Example(kind, id_, fact_id, row[LOGGED], row[STORED], columns)
+                )
+            if kind in self._repairable:
+                for topic, partition, offset in alike.select(TOPIC, PARTITION, OFFSET).iter_rows():
+                    self.to_rewrite[topic][partition].append(offset)

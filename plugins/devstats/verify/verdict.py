@@ -1,9 +1,8 @@
 """What verify says of one stream."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from devstats.clickhouse.comparison import Difference
-from devstats.contracts.streams import PRICES, Stream
+from devstats.clickhouse.ledger import Outcome
 
 FAULTS = ("missing", "stale", "damaged", "invented")
 NO_FAULTS = ("equal", "later", "unlogged", "conflict")
@@ -18,8 +17,6 @@ class Example:
     logged_version: int | None
     stored_version: int | None
     columns: list[str]
-    statement: str | None
-    """For what a repair cannot mend: run this, then repair."""
 
     def __str__(self) -> str:
         fact = f", fact {self.fact_id}" if self.fact_id else ""
@@ -29,52 +26,57 @@ class Example:
         return f"{self.kind} {self.id}{fact}: {where}{differ}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
     stream: str
-    read: int = 0
-    rejected: int = 0
-    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FAULTS + NO_FAULTS, 0))
-    examples: list[Example] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    repaired: int = 0
-    too_many_rejected: bool = False
+    read: int
+    rejected: int
+    """Records that give no row, because they are unreadable or the server refused them."""
+    counts: dict[str, int]
+    examples: list[Example]
+    unread: list[str]
+    warnings: list[str]
+    too_many_rejected: bool
     """By the backfill's limit, less what was discarded."""
+    repairable: int
+    """The faults that an insert can mend."""
+    rebuild_command: str | None
+    """What mends the others, if there are any."""
+    repaired: int = 0
 
     @property
     def is_clean(self) -> bool:
         return not self._faults
 
     @property
+    def outcome(self) -> Outcome:
+        if self.is_clean:
+            return "matches"
+        if self.rebuild_command:
+            return "needs-rebuild"
+        return "differs" if self.repairable or self.unread else "unreadable"
+
+    @property
+    def advice(self) -> str:
+        """Only what can help."""
+        steps = {
+            f"Run `{self.rebuild_command}`.": self.rebuild_command,
+            f"Run `devstats verify {self.stream} --repair`.": self.repairable
+            and not self.rebuild_command,
+            "Verify again once the whole log can be read.": self.unread,
+            f"See `devstats inspect {self.stream}` and `devstats dlq list`: correct the mapping or "
+            "the table, or backfill and then discard the dead letters. Then "
+            "verify again.": self.too_many_rejected,
+        }
+        return " ".join(step for step, helps in steps.items() if helps)
+
+    @property
     def _faults(self) -> list[str]:
         return [
             *(f"{self.counts[kind]} {kind}" for kind in FAULTS if self.counts[kind]),
             *(f"could not read {part}" for part in self.unread),
-            *([f"{self.rejected} records are unreadable"] if self.too_many_rejected else []),
+            *([f"{self.rejected} records give no row"] if self.too_many_rejected else []),
         ]
 
     def __str__(self) -> str:
         return f"{self.stream}: {', '.join(self._faults) or 'matches the log'}"
-
-
-def is_repairable(stream: Stream, kind: str) -> bool:
-    """A repair only inserts. That cannot lower a Version, and must not replace a fact."""
-    return kind == "missing" or (kind in ("stale", "damaged") and stream is not PRICES)
-
-
-def example(database: str, stream: Stream, kind: str, found: Difference) -> Example:
-    lead, fact_id = found.key[:36], found.key[36:72] or None
-    statement = None
-    if kind in FAULTS and not is_repairable(stream, kind):
-        logged, stored = found.logged_version, found.stored_version
-        rows = f"{stream.key[0]} = '{lead}' AND " + (
-            f"Version = {stored} AND FactId = '{fact_id}'"
-            if fact_id
-            else f"SourceVersion > {logged} AND SourceVersion <= {stored}"
-        )
-        statement = f"DELETE FROM `{database}`.{stream.table} WHERE {rows}"
-    columns = found.columns if kind == "damaged" else []
-    return Example(
-        kind, lead, fact_id, found.logged_version, found.stored_version, columns, statement
-    )

@@ -1,31 +1,38 @@
-"""The price growth chart, as inline SVG. Only numbers and dates go into it."""
+"""A chart's geometry, in percent of its box. Its labels are HTML, so they never shrink with it."""
 
-import pygal
-from markupsafe import Markup
-from pygal.style import Style
+from dataclasses import dataclass
 
-from devstats.clickhouse.object_prices import Point
+from devstats.reports.blocks import Chart
 
-MAX_POINTS_WITH_DOTS = 200
+# The last value is drawn onwards this far, since it still holds.
+TAIL = 3
 
 
-def growth_chart(history: list[Point]) -> Markup:
-    chart = pygal.DateTimeLine(
-        width=960,
-        height=300,
-        # The page's own style sheet colours it, in either theme; pygal's script is remote.
-        css=[],
-        style=Style(label_font_size=11, major_label_font_size=11),
-        js=[],
-        show_legend=False,
-        show_dots=len(history) <= MAX_POINTS_WITH_DOTS,
-        dots_size=4,
-        max_scale=6,
-        truncate_label=-1,
-        margin_right=50,
-        value_formatter=lambda price: f"{price:,.0f}",
-        x_value_formatter=lambda time: f"{time:%Y-%m-%d}",
-        disable_xml_declaration=True,
-    )
-    chart.add("Price", sorted((point.changed_at, float(point.price)) for point in history))
-    return Markup(chart.render(is_unicode=True))
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    path: str
+    points: list[Mark]
+    levels: list[Mark]
+
+
+def draw(chart: Chart) -> Drawing:
+    first, span = chart.points[0].time, chart.points[-1].time - chart.points[0].time
+    low, high = chart.levels[0], chart.levels[-1]
+
+    def y(value: float) -> float:
+        return round((high - value) / (high - low) * 100, 2) if high > low else 50
+
+    points = [
+        Mark(round((p.time - first) / span * (100 - TAIL), 2) if span else 0, y(p.value), p.label)
+        for p in chart.points
+    ]
+    steps = "".join(f"H{point.x}V{point.y}" for point in points[1:])
+    levels = [Mark(0, y(level), chart.value_format.format(level)) for level in chart.levels]
+    return Drawing(f"M0 {points[0].y}{steps}H100", points, levels)

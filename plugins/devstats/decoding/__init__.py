@@ -1,0 +1,1 @@
+"""From the bytes of records to rows, by a stream's declaration. No I/O."""

@@ -1,0 +1,190 @@
+"""Proposes a mapping from a sample of records. The user reads it before applying it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from devstats.contracts.declaration import REMOVED_COLUMN, Column, Stream
+from devstats.contracts.mapping import Mapping, key_in_file
+from devstats.contracts.mapping_edits import with_column, with_setting
+from devstats.contracts.mapping_file import Mistake
+from devstats.contracts.names import Path, fold
+from devstats.contracts.records import Record
+from devstats.decoding import survey as surveys
+from devstats.decoding.bodies import ENVELOPE_FIELDS, Keys
+from devstats.decoding.decoder import Decoder
+from devstats.decoding.objects import VALUE_FIELD
+from devstats.decoding.survey import Survey, UnreadField, survey
+
+REMOVAL_FLAGS = {"isdeleted", "deleted", "isremoved", "removed"}
+# Words that producers use for a built-in column. The first that a field's path has, wins.
+HINTS = {
+    "Price": ("price", "cost", "amount"),
+    "PricePerMeter": ("permeter", "persquare", "persqm", "perm2", "meterprice"),
+    "TotalArea": ("area", "square"),
+    "Name": ("name", "title", "caption", "label"),
+    "Number": ("number", "num"),
+    "Floor": ("floor", "storey", "level"),
+    "Status": ("status", "state"),
+    "CurrencyId": ("currency",),
+    "DeveloperId": ("developer", "tenant", "builder"),
+    "ProjectId": ("project", "complex"),
+    "BuildingId": ("building", "house", "corpus"),
+    "LayoutGroupId": ("layoutgroup", "plangroup"),
+    "LayoutId": ("layout", "plan"),
+    "UpsertedAt": ("updated", "modified", "changed", "upserted"),
+    "SourceVersion": ("version", "revision"),
+    "NewPrice": ("newprice", "price", "amount"),
+}
+FITS = {
+    "guid": {"guid"},
+    "text": {"text", "int"},
+    "integer": {"int"},
+    "decimal": {"int", "decimal"},
+    "bool": {"bool"},
+    "time": {"time"},
+}
+
+
+def improved(mapping: Mapping, name: str, records: Sequence[Record]) -> Mapping:
+    """Each step reads the records by the mapping as the steps before left it."""
+    for step in (_find_body, _find_identity, _fill_columns, _add_columns) if records else ():
+        stream = mapping.named(name)
+        mapping = step(mapping, stream, survey(Decoder(stream), records), records)
+    return mapping
+
+
+def _find_body(
+    mapping: Mapping, stream: Stream, found: Survey, records: Sequence[Record]
+) -> Mapping:
+    """Tries each object that has a Version, and keeps the one that reads the records best."""
+    best, best_score = mapping, _score(found)
+    for place in _places_with_a_version(records) if not stream.bodies else ():
+        with suppress(Mistake):
+            tried = with_setting(mapping, stream.name, "body", ".".join(place))
+            if (score := _score(survey(Decoder(tried.named(stream.name)), records))) > best_score:
+                best, best_score = tried, score
+    return best
+
+
+def _score(found: Survey) -> tuple[int, int, int]:
+    return (
+        found.rows,
+        found.keys.get(surveys.KEY_IS_ID, 0),
+        sum(feed.filled for feed in found.feeds),
+    )
+
+
+def _places_with_a_version(records: Sequence[Record]) -> list[Path]:
+    documents = (surveys.decode(record.value()) for record in records)
+    paths = surveys.values_by_path(documents)
+    places = [
+        path[:-1] for path in paths if len(path) > 1 and fold(path[-1]) in HINTS["SourceVersion"]
+    ]
+    # The decoder looks into these by itself.
+    return [
+        place for place in places if not set(map(fold, place)) <= set(map(fold, ENVELOPE_FIELDS))
+    ][:20]
+
+
+def _find_identity(
+    mapping: Mapping, stream: Stream, found: Survey, records: Sequence[Record]
+) -> Mapping:
+    """The id is the field that equals the Kafka key. Only the key can tell."""
+    if found.keys.get(surveys.KEY_IS_ID, 0) * 2 < found.records - found.tombstones:
+        keys = set(Keys(records).guids.drop_nulls())
+        for field in found.unread:
+            if field.example.lower() in keys:
+                return _moved(mapping, stream, stream.id_column, field)
+    return mapping
+
+
+def _fill_columns(mapping: Mapping, stream: Stream, found: Survey, _: object) -> Mapping:
+    absent = {feed.column for feed in found.feeds if not feed.fields}
+    empty = [c for c in stream.fields if c.name in absent and c.paths and c is not stream.id_column]
+    # The closest fits are settled first, so that `PricePerMeter` does not take the price's field.
+    fits = [(rank, c, field) for c in empty for field in found.unread if (rank := _fit(c, field))]
+    used: set[str] = set()
+    for _, column, field in sorted(fits, key=lambda fit: fit[0], reverse=True):
+        if column.name in absent and field.path not in used:
+            absent.remove(column.name)
+            used.add(field.path)
+            mapping = _moved(mapping, stream, column, field)
+    for column in empty if found.rows else ():
+        if (
+            column.name in absent
+            and column.if_unfilled == "attention"
+            and stream.is_nullable(column)
+        ):
+            note = "no field was found for it: map it, or leave it false"
+            mapping = with_column(mapping, stream.name, column.name, False, note)
+    return mapping
+
+
+def _fit(column: Column, field: UnreadField) -> tuple[int, int, int] | None:
+    """The longer the hint that matches, and the shorter the path, the better."""
+    names = [fold(name) for name in field.path.split(".")]
+    path = "".join(names)
+    # `Building.Name` is the building's name, and not this dimension's.
+    is_of_a_parent = (
+        not column.refers
+        and len(names) > 1
+        and any(
+            names[0] in words
+            for name, words in HINTS.items()
+            if name.endswith("Id") and name != column.name
+        )
+    )
+    hints = [word for word in (fold(column.name), *HINTS.get(column.name, ())) if word in path]
+    if not hints or field.type not in FITS[column.type.family] or is_of_a_parent:
+        return None
+    return len(hints[0]), len(hints), -len(path)
+
+
+def _add_columns(mapping: Mapping, stream: Stream, found: Survey, _: object) -> Mapping:
+    names = Counter(fold(name) for name in stream.columns)
+    dimensions = {fold(f"{other.name}Id"): other.name for other in mapping.dimensions}
+    for field in (field for field in found.unread if field.type != "list" and found.rows):
+        is_flag = field.type == "bool" and fold(field.path) in REMOVAL_FLAGS
+        if is_flag and not stream.kind.is_history and REMOVED_COLUMN not in names:
+            names[REMOVED_COLUMN] += 1
+            if REMOVED_COLUMN not in stream.columns:
+                mapping = with_setting(mapping, stream.name, "removed", field.path)
+                continue
+        name = _column_name(field)
+        refers = dimensions.get(fold(name)) if field.type == "guid" else None
+        entry: dict[str, Any] = {"refers": refers} if refers else {"type": field.type}
+        for candidate in (name, f"{name}Field"):
+            with suppress(Mistake):
+                if not names[fold(candidate)]:
+                    source = (
+                        {}
+                        if fold(candidate) == fold(field.path) and "." not in field.path
+                        else {"from": field.path}
+                    )
+                    mapping = with_column(
+                        mapping, stream.name, candidate, entry | source, _such_as(field)
+                    )
+                    names[fold(candidate)] += 1
+                    break
+    return mapping
+
+
+def _column_name(field: UnreadField) -> str:
+    path = field.path.removesuffix(f".{VALUE_FIELD}")
+    words = re.findall(r"[^\W_]+", path)
+    return "".join(w.capitalize() if w.isupper() else w[0].upper() + w[1:] for w in words)
+
+
+def _moved(mapping: Mapping, stream: Stream, column: Column, field: UnreadField) -> Mapping:
+    with suppress(Mistake):
+        return with_column(
+            mapping, stream.name, key_in_file(column), {"from": field.path}, _such_as(field)
+        )
+    return mapping
+
+
+def _such_as(field: UnreadField) -> str:
+    return f"such as {''.join(filter(str.isprintable, field.example))}"

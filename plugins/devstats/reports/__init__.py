@@ -1,0 +1,1 @@
+"""The tables and sentences that both fronts show. Nothing here knows a terminal or HTML."""

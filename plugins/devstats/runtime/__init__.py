@@ -1,0 +1,1 @@
+"""What any long-running program needs: its environment, logs, retries and a way to stop."""
