@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo down lint test soak fuzz bench celery browser
+.PHONY: install demo down lint check test soak fuzz bench bench-quick large compat celery browser alerts
 
 install: $(VENV)/installed
 
@@ -28,25 +28,42 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint
-	$(BIN)/pytest
+check: lint
+	$(BIN)/pytest tests/unit
 
+# Each worker starts servers of its own. Much of a test's time is waiting, so three fill two cores.
+test: lint
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+FAULTS ?= 520
 soak: install
-	$(BIN)/python -m tests.faults.soak
+	$(BIN)/python -m tests.system.faults.soak $(FAULTS)
 
 fuzz: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python atheris
-	$(BIN)/python -m tests.faults.fuzz -max_total_time=600
+	$(BIN)/python -m tests.system.faults.fuzz -max_total_time=600
 
 # make bench SECTIONS="peers live" runs a part.
 BENCH_DIR ?= build/bench
 bench: install
 	DEVSTATS_SANDBOX_DIR=$(BENCH_DIR) $(BIN)/python -m benchmarks $(SECTIONS)
 
+bench-quick:
+	$(MAKE) bench SECTIONS=quick
+
+large: install
+	$(BIN)/pytest tests/system/extended/test_large_rebuild.py
+
+compat: install
+	$(BIN)/pytest tests/system/extended/test_old_engines.py
+
+alerts:
+	promtool test rules prometheus/alerts_test.yml
+
 # Needs Chromium on PATH. The screenshots go to build/screenshots.
 browser: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python playwright
-	$(BIN)/pytest tests/extended/test_browser.py
+	$(BIN)/pytest tests/system/extended/test_browser.py
 
 # Needs PostgreSQL's initdb and postgres, and redis-server, on PATH.
 # An environment of its own, since the Celery provider holds some packages back.
@@ -55,4 +72,4 @@ celery: install
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-celery
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-celery --editable '.[airflow,sandbox,dev]' \
 		apache-airflow-providers-celery apache-airflow-providers-postgres 'celery[redis]<5.7'
-	.venv-celery/bin/pytest tests/extended/test_celery.py
+	.venv-celery/bin/pytest tests/system/extended/test_celery.py
