@@ -5,10 +5,11 @@ import time
 
 from benchmarks import report
 from benchmarks.report import spread
-from benchmarks.rig import Rig
+from benchmarks.rig import HOME, Rig
 from benchmarks.workloads import WORKLOADS
 from devstats.prices import look_up
 from devstats.prices.search import Catalogue
+from devstats.sandbox import lifecycle, processes, rest
 
 TABLE = "$db.dim_property_object"
 
@@ -76,6 +77,7 @@ def queries():
     rig.publish_dimensions()
     rig.command("backfill")
     measure_queries(rig)
+    measure_page(rig)
 
 
 def measure_queries(rig):
@@ -114,6 +116,29 @@ def measure_queries(rig):
         for name, (ask, subjects) in questions.items()
     ]
     report.table("Queries among them", ["Query", "Milliseconds"], rows)
+
+
+def measure_page(rig):
+    lifecycle.start_airflow(HOME, rig.variables | {"DEVSTATS_WATCHDOG_SECONDS": "86400"})
+    api, id_of = rest.AirflowApi(HOME.addresses), rig.workload.catalogue.id
+    time.sleep(8)  # The DAG files are still being parsed.
+    paths = {
+        "Status": [""] * 3,
+        "Search": [f"search?q=Речной {lap}" for lap in (21, 22, 23)],
+        **{
+            f"One {level}": [f"prices/{id_of(level, 7 * n)}" for n in (1, 2, 3)]
+            for level in ("Developer", "Project", "Building", "PropertyObject")
+        },
+        "A project's CSV": [f"prices/{id_of('Project', n)}/csv" for n in (1, 2, 3)],
+        "Dead letters": ["dead-letters"] * 3,
+        "Missing ids": ["missing/Building"] * 3,
+    }
+    rows = [
+        [name, spread([_milliseconds(api.page, path) for path in some])]
+        for name, some in paths.items()
+    ]
+    processes.stop(HOME, "airflow")
+    report.table("The page among them", ["Page", "Milliseconds"], rows)
 
 
 def _milliseconds(ask, subject):

@@ -83,18 +83,15 @@ def compare(name, loaders):
     return medians
 
 
-def peers():
-    found = {name: compare(name, list(LOADERS)) for name in HEADLINE_WORKLOADS}
-    by_loader = {
-        title: {name: found[name][key] for name in found} for key, title in LOADERS.items()
-    }
+def peers(loaders=tuple(LOADERS)):
+    found = {name: compare(name, loaders) for name in HEADLINE_WORKLOADS}
+    by_loader = {LOADERS[key]: {name: found[name][key] for name in found} for key in loaders}
     report.chart(Path("docs/performance.svg"), by_loader)
 
 
 def quick():
     """The three headline ratios alone."""
-    for name in HEADLINE_WORKLOADS:
-        compare(name, ["command_line", "table_engine"])
+    peers(["command_line", "table_engine"])
 
 
 def tiny():

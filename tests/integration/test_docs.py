@@ -18,6 +18,7 @@ from devstats.sandbox.catalogue import Catalogue
 from devstats.sandbox.traffic import Traffic
 from devstats.settings import Settings
 from tests.support.manual import PAGES, ROOT, blocks, text
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +117,12 @@ def test_the_grants_suffice_and_one_that_is_lacking_is_named(site):
     site.sql(f"REVOKE INSERT ON $db.* FROM {loader}")
     assert "INSERT" in site.cli("doctor", exits=1, **as_loader).stdout
     assert "INSERT" in site.cli("backfill", exits=1, **as_loader).stderr
+
+
+def test_the_refreshable_view_counts_a_replayed_row_once(site):
+    site.publish_catalogue(objects=3)
+    site.sql(blocks("docs/rebuild.md", "sql")[0].replace("pin_dev_stats", "$db"))
+    site.backfill()
+    site.backfill()
+    site.sql("SYSTEM REFRESH VIEW $db.flats_by_project")
+    until(lambda: site.column("SELECT Flats FROM $db.flats_by_project") == [3], 20)

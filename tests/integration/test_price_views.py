@@ -185,3 +185,17 @@ def test_every_view_agrees_with_the_model(site, world, hours, order):
     members = [s.object for s in world[1] if s.building == BUILDINGS[0]]
     check_index(f"building_price_index WHERE BuildingId = '{guid(BUILDINGS[0])}'", members)
     check_index(f"building_price_index_of(id = '{guid(BUILDINGS[0])}')", members)
+
+
+@pytest.mark.parametrize("view", ["price_history", "current_price"])
+def test_one_object_is_found_without_reading_every_fact(site, view):
+    facts = "fact_property_object_price_history"
+    site.sql(
+        f"""INSERT INTO $db.{facts} (PropertyObjectId, Version) $insert_settings
+            SELECT generateUUIDv4(), number FROM numbers(50000)"""
+    )
+    [one] = site.column(f"SELECT PropertyObjectId FROM $db.{facts} LIMIT 1")
+    plan = site.select(
+        f"EXPLAIN ESTIMATE SELECT * FROM $db.{view} WHERE PropertyObjectId = '{one}'"
+    )
+    assert 0 < sum(step["rows"] for step in plan if step["table"] == facts) < 5000

@@ -15,7 +15,7 @@ from devstats.contracts.declaration import Column, Stream
 from devstats.contracts.utf8 import as_text
 from devstats.runtime.logs import correlated_threads
 
-ROWS_A_RANGE = 64_000
+ROWS_A_RANGE = 20_000
 SAMPLES_A_RANGE = 32
 
 

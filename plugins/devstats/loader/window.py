@@ -8,7 +8,7 @@ from itertools import chain
 from devstats.contracts.offsets import Marks
 from devstats.contracts.records import Fetch, Record, weight
 
-MAX_BYTES = 132 * 2**20
+MAX_BYTES = 88 * 2**20
 # Records are decoded by the column, this many together.
 CHUNK_RECORDS, CHUNK_BYTES = 10_000, 10 * 2**20
 

@@ -1,4 +1,4 @@
-"""The few calls to the sandbox Airflow's REST API that the demo needs."""
+"""The few calls to the sandbox Airflow's REST API that the demo and the benchmark need."""
 
 import time
 from collections.abc import Mapping
@@ -19,6 +19,10 @@ class AirflowApi:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._http.request(method, f"/api/v2/{path}", json=body).raise_for_status().json()
+
+    def page(self, path: str, check: bool = True) -> httpx.Response:
+        answer = self._http.get(f"/devstats/{path}", follow_redirects=True)
+        return answer.raise_for_status() if check else answer
 
     def trigger(self, dag: str, conf: Mapping[str, object]) -> str:
         """Starts a run and returns its path in the API."""

@@ -39,10 +39,6 @@ class Airflow(rest.AirflowApi):
     def run(self, dag, **conf):
         return self.wait(self.trigger(dag, conf))
 
-    def page(self, path, check=True):
-        answer = self._http.get(f"/devstats/{path}", follow_redirects=True)
-        return answer.raise_for_status() if check else answer
-
     def state(self, run):
         return self.call("GET", run)["state"]
 

@@ -11,9 +11,9 @@ SELECT
     f.CurrencyName AS CurrencyName,
     f.CurrencySign AS CurrencySign,
     f.Source AS Source,
-    multiIf(f.Earliest.1 > 0, f.Earliest.1, f.Positive.1 > 0, f.Positive.1, NULL) AS FirstPrice,
-    if(if(f.Earliest.1 > 0, f.Earliest.2 = f.CurrencyId,
-          f.Positive.2 = f.CurrencyId AND f.Version >= f.Positive.3),
+    multiIf(s.Earliest.1 > 0, s.Earliest.1, s.Positive.1 > 0, s.Positive.1, NULL) AS FirstPrice,
+    if(if(s.Earliest.1 > 0, s.Earliest.2 = f.CurrencyId,
+          s.Positive.2 = f.CurrencyId AND f.Version >= s.Positive.3),
        round(toFloat64(f.NewPrice - FirstPrice) * 100 / toFloat64(FirstPrice), 2),
        NULL) AS GrowthPercent,
     coalesce(f.AreaTotal, f.ObjectArea) AS TotalArea,
@@ -27,13 +27,19 @@ FROM (
         *,
         coalesce(BuildingId, ObjectBuildingId) AS InBuilding,
         coalesce(LayoutGroupId, ObjectLayoutGroupId) AS InLayoutGroup,
-        coalesce(LayoutId, ObjectLayoutId) AS InLayout,
-        -- The price before the first event, and the first price above zero that an event sets.
-        argMin((ifNull(OldPrice, 0), CurrencyId), Version) OVER object AS Earliest,
-        argMinIf((NewPrice, CurrencyId, Version), Version, NewPrice > 0) OVER object AS Positive
+        coalesce(LayoutId, ObjectLayoutId) AS InLayout
     FROM $_points
-    WINDOW object AS (PARTITION BY PropertyObjectId)
 ) AS f
+-- The price before the first event, and the first price above zero that an event sets. It is a
+-- join because a filter on the object would not pass through a window.
+LEFT JOIN (
+    SELECT
+        PropertyObjectId,
+        argMin((ifNull(OldPrice, 0), CurrencyId), Version) AS Earliest,
+        argMinIf((NewPrice, CurrencyId, Version), Version, NewPrice > 0) AS Positive
+    FROM $_points
+    GROUP BY PropertyObjectId
+) AS s ON s.PropertyObjectId = f.PropertyObjectId
 LEFT JOIN $dim_developer AS d ON d.Id = f.TenantId
 LEFT JOIN $dim_project AS p ON p.Id = f.ProjectId
 LEFT JOIN $dim_building AS b ON b.Id = f.InBuilding
