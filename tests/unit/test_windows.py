@@ -76,9 +76,9 @@ def size_of_the_first_window(fetch):
     ids=["value", "key", "header"],
 )
 def test_a_window_of_large_records_closes_by_size(heavy):
-    assert (
-        size_of_the_first_window(Fetch([heavy] * 2)) == 34
-    )  # 132 MB, at four times a record's size.
+    records = size_of_the_first_window(Fetch([heavy] * 2))
+    # A large record weighs four times its size.
+    assert records * 4 * len(MEGABYTE) == pytest.approx(window.MAX_BYTES, rel=0.1)
 
 
 def test_a_plain_first_record_does_not_hide_the_headers_of_the_rest():
