@@ -6,6 +6,7 @@ from benchmarks import report
 from benchmarks.rig import Rig
 from benchmarks.throughput import HEADLINE_WORKLOADS
 from benchmarks.workloads import WORKLOADS
+from devstats.contracts.names import fold
 from devstats.decoding import texts
 from devstats.decoding.parser import Parser
 from devstats.kafka.range_reader import RangeReader
@@ -19,7 +20,10 @@ STAGES = ("Read from Kafka", "Parse", "Choose, validate and make the rows")
 def _microseconds(name):
     rig = Rig(WORKLOADS[name])
     rig.clear()
-    binding, parser = bind(rig.servers, rig.workload.stream), Parser(())
+    binding, parser = (
+        bind(rig.servers, rig.workload.stream),
+        Parser({fold(path[0]) for c in rig.workload.stream.fields for path in c.paths}),
+    )
     [part] = freeze(binding)
 
     def cpu(pipeline):

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from operator import attrgetter
-from typing import Any
 
+import msgspec
 import polars as pl
 
 from devstats.contracts.names import Path, fold
 from devstats.contracts.utf8 import as_text
-from devstats.decoding.parser import MAX_DEPTH, NOT_AN_OBJECT, TOO_DEEP, Layout, Parser
+from devstats.decoding.parser import MAX_DEPTH, NOT_AN_OBJECT, TOO_DEEP, Parser
 
 BASE64_FIELD = "data_base64"
 # A typed id, or any other value object, holds its value under this name.
 VALUE_FIELD = "Value"
+
+_string = msgspec.json.Decoder(str).decode
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,8 @@ class Objects:
     """Each object's JSON text; null where the value is no object."""
     faults: dict[int, str]
     """By position, why a value could not be read as an object."""
-    _structs: list[Any]
-    _layout: Layout
+    _fields: dict[str, pl.Series]
     _parser: Parser
-    _fields: dict[str, list[pl.Series]] = field(default_factory=dict)
     _children: dict[str, "Objects"] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -39,8 +38,8 @@ class Objects:
     def take(self, positions: pl.Series) -> "Objects":
         if len(positions) == len(self):
             return self
-        structs = list(map(self._structs.__getitem__, positions.to_list()))
-        return Objects(self.texts.gather(positions), {}, structs, self._layout, self._parser)
+        fields = {name: column.gather(positions) for name, column in self._fields.items()}
+        return Objects(self.texts.gather(positions), {}, fields, self._parser)
 
     def values(self, path: Path) -> list[pl.Series]:
         """What is at the path, in one column for each spelling of its last name."""
@@ -50,19 +49,11 @@ class Objects:
 
     def spellings(self, name: str) -> list[pl.Series]:
         """The fields whose name differs from `name` at most in case and separators."""
-        if name not in self._fields:
-            written = sorted(self._names[fold(name)], key=lambda other: (other != name, other))
-            columns = map(self.exactly, written)
-            self._fields[name] = [c for c in columns if c.null_count() < len(c)]
-        return self._fields[name]
+        written = sorted(self._names[fold(name)], key=lambda other: (other != name, other))
+        return [column for column in map(self.exactly, written) if column.count()]
 
     def exactly(self, name: str) -> pl.Series:
-        if name not in self._layout.attributes or not self._structs:
-            return nulls(len(self))
-        # JSON text never holds a zero byte, and one split is faster than a string for each value.
-        joined = b"\0".join(map(attrgetter(self._layout.attributes[name]), self._structs))
-        column = pl.Series([joined]).cast(pl.String).str.split("\0").explode()
-        return column.set(column == "null", None) if b"null" in joined else column
+        return self._fields[name] if name in self._fields else nulls(len(self))
 
     def child(self, name: str) -> "Objects | None":
         """The objects in a field, also those that were sent as JSON in a string."""
@@ -84,7 +75,7 @@ class Objects:
     @cached_property
     def _names(self) -> defaultdict[str, list[str]]:
         names = defaultdict(list)
-        for name in self._layout.attributes:
+        for name in self._fields:
             names[fold(name)].append(name)
         return names
 
@@ -107,23 +98,32 @@ def nulls(length: int) -> pl.Series:
 def _parse(
     texts: pl.Series, parser: Parser, check_depth: bool, encoded: Sequence[bytes] | None = None
 ) -> Objects:
-    structs, faults = parser.parse(encoded or texts.fill_null("null").cast(pl.Binary).to_list())
-    if str in set(map(type, structs)):
-        # Kafka Connect writes an outbox payload as JSON inside a string.
-        inner = pl.Series([value if type(value) is str else None for value in structs])
-        is_json = inner.str.contains(r"^\s*\{")
-        quoted = pl.select(pl.when(is_json).then(inner).when(is_json.is_null()).then(texts))
-        return _parse(quoted.to_series(), parser, check_depth=True)
-    if check_depth:
-        faults |= dict.fromkeys(_too_deep(texts), TOO_DEEP)
-    for position in faults:
-        structs[position] = None
-    if type(None) in set(map(type, structs)):
-        empty = parser.layout.struct()
-        texts = texts.set(pl.Series([struct is None for struct in structs]), None)
-        structs = [empty if struct is None else struct for struct in structs]
-    faults = {position: fault for position, fault in faults.items() if fault != NOT_AN_OBJECT}
-    return Objects(texts, faults, structs, parser.layout, parser)
+    # Kafka Connect writes an outbox payload as JSON inside a string.
+    if len(quoted := texts.str.contains(r'^\s*"').arg_true()):
+        inner = pl.Series(list(map(_unquoted, texts.gather(quoted).to_list())), dtype=pl.String)
+        texts, encoded, check_depth = texts.clone().scatter(quoted, inner), None, True
+    parsed = parser.parse(encoded or texts.fill_null("{}").cast(pl.Binary).to_list())
+    too_deep = _too_deep(texts) if check_depth else []
+    faults = parsed.faults | dict.fromkeys(too_deep, TOO_DEEP)
+    return Objects(
+        _without(texts, list(faults)),
+        {position: fault for position, fault in faults.items() if fault != NOT_AN_OBJECT},
+        {name: _without(column, too_deep) for name, column in parsed.fields.items()},
+        parser,
+    )
+
+
+def _without(column: pl.Series, positions: list[int]) -> pl.Series:
+    return column.clone().scatter(sorted(positions), None) if positions else column
+
+
+def _unquoted(text: str) -> str | None:
+    """The object in a JSON string, or None. A broken string is left for the parser to explain."""
+    try:
+        inner = _string(text)
+    except msgspec.DecodeError:
+        return text
+    return inner if inner.lstrip().startswith("{") else None
 
 
 def _too_deep(texts: pl.Series) -> list[int]:
