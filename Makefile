@@ -54,8 +54,18 @@ bench-quick:
 large: install
 	$(BIN)/pytest tests/system/extended/test_large_rebuild.py
 
+# Needs nginx on PATH. It downloads the older servers itself. FAB gets an environment of its own,
+# since it holds some packages back.
+INTEGRATION := $(BIN)/pytest tests/integration --numprocesses 3 --dist loadfile
 compat: install
-	$(BIN)/pytest tests/system/extended/test_old_engines.py
+	@command -v nginx >/dev/null || { echo "make compat needs nginx on PATH."; exit 1; }
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-fab
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-fab --editable '.[airflow,sandbox,dev]' \
+		apache-airflow-providers-fab
+	.venv-fab/bin/pytest tests/system/compat --numprocesses 3 --dist loadfile -rP
+	$(INTEGRATION) -m "not current_engine" --clickhouse 24.8 --kafka 3.9.1
+	$(INTEGRATION) -m "not current_engine" --clickhouse 25.8
+	$(INTEGRATION)
 
 alerts:
 	promtool test rules prometheus/alerts_test.yml

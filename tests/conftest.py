@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from devstats.kafka import range_reader
+from tests.support import releases
 from tests.support.cluster import running_servers
 from tests.support.proxy import Proxy
 from tests.support.site import Site
@@ -20,6 +21,15 @@ settings.load_profile("seeded")
 # The tests must never reach servers that the shell names.
 for name in [name for name in os.environ if name.startswith(("DEVSTATS_", "AIRFLOW"))]:
     del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--clickhouse", choices=releases.ENGINES, help="an older ClickHouse engine")
+    parser.addoption("--kafka", help="another Kafka release, such as 3.9.1")
+
+
+def pytest_configure(config):
+    releases.chosen = {server: config.getoption(server) for server in releases.chosen}
 
 
 @pytest.fixture(scope="session")

@@ -20,3 +20,14 @@ jobs:
         with:
           python-version: "3.11"
       - run: make test
+
+  compat:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install --yes nginx-light prometheus
+      - run: make alerts compat

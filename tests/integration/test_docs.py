@@ -17,6 +17,7 @@ from devstats.sandbox import lifecycle
 from devstats.sandbox.catalogue import Catalogue
 from devstats.sandbox.traffic import Traffic
 from devstats.settings import Settings
+from tests.support import grants
 from tests.support.manual import PAGES, ROOT, blocks, text
 from tests.support.waiting import until
 
@@ -95,18 +96,11 @@ def test_the_example_mapping_is_valid():
     assert parse(blocks("docs/mapping.md", "toml")[0]).named("Section").table == "dim_section"
 
 
+@pytest.mark.current_engine
 def test_the_grants_suffice_and_one_that_is_lacking_is_named(site):
-    loader = f"loader_{site.name}"
-    urls = {}
-    for user in (loader, f"{loader}_admin"):
-        site.sql(f"CREATE USER {user}")
-        urls[user] = site.home.addresses.clickhouse.replace("default", user)
+    as_loader, as_admin = grants.create_users(site, grants.GRANTS)
     site.sql("DROP DATABASE $db SYNC")
-    grants = blocks("docs/deployment.md", "sql")[0].replace("pin_dev_stats", "$db")
-    for statement in grants.replace("devstats", loader).split(";")[:-1]:
-        site.sql(statement)
     site.publish_catalogue(objects=3)
-    as_loader, as_admin = ({"clickhouse_url": url} for url in urls.values())
 
     site.cli("migrate", **as_admin)
     for command in ("doctor", "backfill", "verify", "status"):
@@ -114,7 +108,7 @@ def test_the_grants_suffice_and_one_that_is_lacking_is_named(site):
     site.cli("rebuild", "Layout", **as_admin)
     assert len(site.rows()) == 3
 
-    site.sql(f"REVOKE INSERT ON $db.* FROM {loader}")
+    site.sql(f"REVOKE INSERT ON $db.* FROM {grants.LOADER}_{site.name}")
     assert "INSERT" in site.cli("doctor", exits=1, **as_loader).stdout
     assert "INSERT" in site.cli("backfill", exits=1, **as_loader).stderr
 

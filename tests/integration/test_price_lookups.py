@@ -97,6 +97,7 @@ def test_the_manuals_way_to_a_field_with_no_column_works_for_any_spelling(site):
     ]
 
 
+@pytest.mark.current_engine
 def test_an_analyst_of_one_developer_sees_no_other_tenants_row_in_any_view(shop):
     user = f"analyst_{shop.name}"
     [script] = [sql for sql in blocks("docs/prices.md", "sql") if "ROW POLICY" in sql]

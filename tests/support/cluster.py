@@ -1,4 +1,4 @@
-"""The tests' own Kafka and ClickHouse. The broker has a second listener with SASL and TLS."""
+"""The tests' own Kafka and ClickHouse. Each broker has a second listener with SASL and TLS."""
 
 import json
 import os
@@ -7,20 +7,25 @@ from contextlib import contextmanager
 
 import port_for
 import trustme
+from confluent_kafka.admin import AdminClient
 from cryptography.hazmat.primitives import serialization as pem
 
-from devstats.sandbox import lifecycle, processes
-from devstats.sandbox import ports as ports_of_a_sandbox
-from devstats.sandbox.home import Addresses, Home
+from devstats.sandbox import broker, lifecycle, processes
+from devstats.sandbox.home import HOST, Addresses, Home
+from tests.support import releases
+from tests.support.waiting import until
 
 SASL_PASSWORD = "s3cret-sasl-pa55"
+LISTENERS = {"PLAINTEXT": "kafka", "CONTROLLER": "controller", "SASL_SSL": "secure"}
 
 
 @contextmanager
-def running_servers(folder, broker_properties=()):
+def running_servers(folder, broker_properties=(), brokers=1):
+    """Of several brokers each is a controller too, and holds a copy of every partition."""
     home = Home(folder)
+    names = [_of_node(name, node) for name in LISTENERS.values() for node in range(1, brokers + 1)]
     ports = {}
-    for name in [*ports_of_a_sandbox.USUAL, "secure"]:
+    for name in [*names, "clickhouse", "airflow"]:
         ports[name] = port_for.select_random(exclude_ports=ports.values())
     home.addresses_file.write_text(Addresses(ports=ports, password="s3cret-ch").model_dump_json())
     _write_certificates(folder)
@@ -32,7 +37,29 @@ def running_servers(folder, broker_properties=()):
 
 
 def start(home, broker_properties=()):
-    lifecycle.start_servers(home, _properties(home) | dict(broker_properties))
+    """Starts what is not running."""
+    engine, kafka = releases.chosen["clickhouse"], releases.chosen["kafka"]
+    if engine and not processes.find(home, "clickhouse"):
+        processes.spawn(home, "clickhouse", [*releases.front_command(engine), str(home.path)])
+    for node, name in enumerate(brokers(home), 1):
+        if not processes.find(home, name):
+            properties = _properties(home, node) | dict(broker_properties)
+            broker.start(home, properties, name, kafka and releases.kafka_class_path(kafka))
+    lifecycle.start_servers(home)
+    if len(brokers(home)) > 1:
+        admin = AdminClient({"bootstrap.servers": bootstrap(home), "log_level": 0})
+        until(lambda: _is_in_sync(admin.list_topics(timeout=60), len(brokers(home))), 120, 0.3)
+
+
+def brokers(home):
+    """Their process names. The name `kafka` stands for them all."""
+    count = sum(name.startswith("kafka") for name in home.addresses.ports)
+    return [f"kafka-{node}" for node in range(1, count + 1)]
+
+
+def bootstrap(home):
+    ports = home.addresses.ports
+    return ",".join(f"{HOST}:{ports[name]}" for name in ports if name.startswith("kafka"))
 
 
 def send(home, server, number):
@@ -60,7 +87,7 @@ def kill(home, server):
 
 
 def segment(site, partition, stream="PropertyObject"):
-    [file] = (site.home.path / "kafka" / f"{site.topic(stream)}-{partition}").glob("*.log")
+    [file] = (site.home.path / "kafka-1" / f"{site.topic(stream)}-{partition}").glob("*.log")
     return file
 
 
@@ -97,12 +124,31 @@ def _write_certificates(folder):
     (folder / "key.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
 
 
-def _properties(home):
-    ports = home.addresses.ports
-    listeners = {"PLAINTEXT": "kafka", "CONTROLLER": "controller", "SASL_SSL": "secure"}
+def _is_in_sync(metadata, count):
+    partitions = [p for topic in metadata.topics.values() for p in topic.partitions.values()]
+    return len(metadata.brokers) == count and all(len(p.isrs) == count for p in partitions)
+
+
+def _of_node(port_name, node):
+    """The first node's ports have the sandbox's names."""
+    return port_name if node == 1 else f"{port_name}-{node}"
+
+
+def _properties(home, node):
+    def address(port_name, node):
+        return f"{HOST}:{home.addresses.ports[_of_node(port_name, node)]}"
+
+    copies = len(brokers(home))
+    voters = [f"{voter}@{address('controller', voter)}" for voter in range(1, copies + 1)]
     login = "org.apache.kafka.common.security.plain.PlainLoginModule"
     return {
-        "listeners": ",".join(f"{kind}://127.0.0.1:{ports[n]}" for kind, n in listeners.items()),
+        "node.id": node,
+        "controller.quorum.voters": ",".join(voters),
+        "default.replication.factor": copies,
+        "offsets.topic.replication.factor": copies,
+        "transaction.state.log.replication.factor": copies,
+        "min.insync.replicas": copies // 2 + 1,
+        "listeners": ",".join(f"{kind}://{address(n, node)}" for kind, n in LISTENERS.items()),
         "listener.security.protocol.map": (
             "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
         ),

@@ -24,6 +24,7 @@ from devstats.kafka.publisher import create_topics
 from devstats.migrate import migrate
 from devstats.servers import Servers
 from devstats.settings import Settings
+from tests.support.cluster import bootstrap
 from tests.support.samples import PARENTS, encode, named, snapshot
 from tests.support.waiting import until
 
@@ -38,7 +39,6 @@ class Site:
         self.name = f"t{uuid.uuid4().hex[:10]}"
         self.names = dict.fromkeys(("database", "topic_prefix", "group_prefix"), self.name)
         self.servers = self.connect()
-        self.admin = self.servers.kafka.admin()
         self.producer = self.new_producer()
         self._cleanup, self._topics = ExitStack(), set()
 
@@ -54,11 +54,14 @@ class Site:
             deleted.exception()
         self.producer.close()
 
+    @property
+    def admin(self):
+        return self.servers.kafka.admin()
+
     def connect(self, kafka=(), clickhouse=None, on_progress=lambda _: None, stop=None, **settings):
-        addresses = self.home.addresses
         return Servers(
-            {"bootstrap.servers": addresses.kafka, **QUICK_GROUPS, **dict(kafka)},
-            clickhouse or addresses.clickhouse,
+            {"bootstrap.servers": bootstrap(self.home), **QUICK_GROUPS, **dict(kafka)},
+            clickhouse or self.home.addresses.clickhouse,
             Settings(**self.names, **{"retry_seconds": 20} | settings),
             on_progress=on_progress,
             stop=stop,
@@ -72,7 +75,7 @@ class Site:
 
     def new_producer(self, **config):
         quiet = {"linger.ms": 1, "message.max.bytes": 12 * 2**20, "log_level": 0}
-        return Producer({"bootstrap.servers": self.home.addresses.kafka, **quiet, **config})
+        return Producer({"bootstrap.servers": bootstrap(self.home), **quiet, **config})
 
     def publish(self, records, stream=OBJECTS, producer=None, keyed_by=None, **options):
         """Records go round the partitions unless one is named. Returns each (partition, offset)."""
@@ -223,11 +226,10 @@ class Site:
                     running.result()
 
     def environment(self, **variables):
-        addresses = self.home.addresses
         settings = self.names | {
-            "kafka_bootstrap_servers": addresses.kafka,
+            "kafka_bootstrap_servers": bootstrap(self.home),
             "kafka_config": json.dumps(QUICK_GROUPS),
-            "clickhouse_url": addresses.clickhouse,
+            "clickhouse_url": self.home.addresses.clickhouse,
             "sandbox_dir": self.home.path / "none",
         }
         return os.environ | {

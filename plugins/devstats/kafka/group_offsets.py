@@ -4,13 +4,14 @@ The admin client has calls for this, and for describing a group. In librdkafka 2
 and can abort the process, once the connection to the group's coordinator has dropped.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from threading import Lock
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from devstats.contracts.offsets import Commit
-from devstats.kafka.client_config import REQUEST_SECONDS, ClientConfig
+from devstats.kafka.client_config import FORBIDDEN, REQUEST_SECONDS, ClientConfig
 
 
 class GroupOffsets:
@@ -20,10 +21,10 @@ class GroupOffsets:
         quiet = {"group.id": group, "fetch.wait.max.ms": 100, **limits}
         self._config, self._consumer = config, config.create_consumer(Consumer, quiet)
         self._lock = Lock()
+        self._denial: KafkaError | None = None
 
     def read(self, topic: str, partitions: Iterable[int]) -> dict[int, Commit]:
-        with self._lock:
-            self._run_callbacks()
+        with self._request():
             asked = [TopicPartition(topic, partition) for partition in partitions]
             found = _checked(self._consumer.committed(asked, REQUEST_SECONDS))
         return {
@@ -31,12 +32,25 @@ class GroupOffsets:
         }
 
     def write(self, topic: str, commits: Mapping[int, Commit]) -> None:
-        with self._lock:
-            self._run_callbacks()
+        with self._request():
             commit(self._consumer, topic, commits)
 
-    def _run_callbacks(self) -> None:
-        self._consumer.poll(0)
+    @contextmanager
+    def _request(self) -> Iterator[None]:
+        """Without the group's ACL a request just times out. An event says why, and only once."""
+        with self._lock:
+            self._take_events()
+            try:
+                yield
+            except KafkaException as failure:
+                self._take_events()
+                raise KafkaException(self._denial or failure.args[0]) from None
+            self._denial = None
+
+    def _take_events(self) -> None:
+        while (event := self._consumer.poll(0)) is not None:
+            if (error := event.error()) and error.code() in FORBIDDEN:
+                self._denial = error
         self._config.raise_if_refused()
 
 

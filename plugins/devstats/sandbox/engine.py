@@ -12,10 +12,13 @@ import chdb
 
 INSERT_WITH_DATA = re.compile(rb"\s*(INSERT\s+INTO\s[^\n]*?)\s+FORMAT\s+(\w+)[ \t]*\n", re.I)
 DEFAULT_USER = "default"
-# Lets `CREATE USER`, grants and row policies work. They last until the engine stops.
+# Lets users, grants and row policies work as on a server. They last until the engine stops.
 CONFIG = """<clickhouse>
 <user_directories><users_xml><path>{path}</path></users_xml><memory/></user_directories>
-<access_control_improvements><allow_impersonate_user>true</allow_impersonate_user></access_control_improvements>
+<access_control_improvements>
+<allow_impersonate_user>true</allow_impersonate_user>
+<select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
+</access_control_improvements>
 <profiles><default/></profiles><quotas><default/></quotas>
 <users><default><no_password/><profile>default</profile><quota>default</quota>
 <access_management>1</access_management><named_collection_control>1</named_collection_control></default></users>

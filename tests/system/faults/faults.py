@@ -124,9 +124,12 @@ def _frozen(server):
 
 def _killed(server):
     def harm(arena, forward):
-        cluster.kill(arena.site.home, server)
+        home = arena.site.home
+        cluster.kill(
+            home, arena.dice.choice(cluster.brokers(home)) if server == "kafka" else server
+        )
         answer = forward()
-        cluster.start(arena.site.home)
+        cluster.start(home)
         return answer
 
     return _meanwhile(f"{server}_killed_and_restarted", harm)

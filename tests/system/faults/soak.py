@@ -37,9 +37,9 @@ def play(home, pairs, dice):
 
 
 def lane(pairs, seed):
-    """Rounds mostly wait, so several lanes run side by side, each with its own servers."""
+    """Rounds mostly wait, so several lanes run side by side, each with its own three brokers."""
     played = []
-    with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder)) as home:
+    with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder), brokers=3) as home:
         for job, fault, records in play(home, pairs, random.Random(seed)):
             print(f"{fault}, during {job}", flush=True)
             played.append((fault, records))
