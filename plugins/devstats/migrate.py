@@ -94,8 +94,8 @@ def _check_names(found: Catalog, mapping: Mapping) -> None:
     ]:
         name = f"`{found.database}`.{taken[0]}"
         raise Fatal(
-            f"devstats needs the name {name}, and did not create what has it. Nothing "
-            f"was changed.\n"
+            f"devstats needs the name {name}, and did not create what has it. "
+            "Nothing was changed.\n"
             f"Run RENAME TABLE {name} TO {name}_old; or set DEVSTATS_DATABASE."
         )
 
@@ -109,20 +109,12 @@ def _check_changes(database: Database, found: Catalog, old: Mapping, new: Mappin
             continue
         advice = f"Run `devstats rebuild {stream.name} --mapping FILE`, then migrate again."
         for column in stream.fields:
-            key, has = (
-                f"{stream.name}.columns.{key_in_file(column)}",
-                table.columns.get(column.name),
-            )
             if former and former.columns.get(column.name) == column:
                 continue
-            if has not in (None, stream.sql_type(column)):
-                raise Mistake(
-                    key,
-                    (
-                        f"The table has this column as {has}, and a type cannot change in "
-                        f"place. {advice}"
-                    ),
-                )
+            key = f"{stream.name}.columns.{key_in_file(column)}"
+            if (has := table.columns.get(column.name)) not in (None, stream.sql_type(column)):
+                problem = f"The table has this column as {has}, and a type cannot change in place."
+                raise Mistake(key, f"{problem} {advice}")
             is_identity = former and column in (stream.id_column, stream.version_column)
             kept = former.columns[column.name].paths if former and is_identity else ()
             if column.paths[: len(kept)] != kept and table_stats.stored_rows(database, table.name):
@@ -150,8 +142,8 @@ def _next_commands(found: Catalog, old: Mapping, new: Mapping) -> list[str]:
         or any(column.name not in table.columns for column in stream.fields)
     ]
     snapshots = " ".join(stream.name for stream in changed if not stream.kind.is_history)
+    commands = [f"devstats backfill {snapshots}"] if snapshots else []
     # A backfill never rewrites a fact, and a new topic's facts arrive by themselves.
-    facts = new.prices in changed and new.prices.fields != old.prices.fields
-    return [f"devstats backfill {snapshots}"] * bool(snapshots) + [
-        "devstats rebuild prices"
-    ] * facts
+    if new.prices in changed and new.prices.fields != old.prices.fields:
+        commands.append("devstats rebuild prices")
+    return commands

@@ -113,6 +113,7 @@ def test_the_grants_suffice_and_one_that_is_lacking_is_named(site):
     assert "INSERT" in site.cli("backfill", exits=1, **as_loader).stderr
 
 
+@pytest.mark.current_engine
 def test_the_refreshable_view_counts_a_replayed_row_once(site):
     site.publish_catalogue(objects=3)
     site.sql(blocks("docs/rebuild.md", "sql")[0].replace("pin_dev_stats", "$db"))

@@ -47,7 +47,11 @@ def test_an_absent_or_silent_server_is_named_within_15_seconds(site):
 @pytest.mark.parametrize(
     ("harm", "cure"),
     [
-        ("MODIFY SETTING table_readonly = 1", "MODIFY SETTING table_readonly = 0"),
+        pytest.param(
+            "MODIFY SETTING table_readonly = 1",
+            "RESET SETTING table_readonly",
+            marks=pytest.mark.current_engine,
+        ),
         ("MODIFY SETTING parts_to_throw_insert = 1", "RESET SETTING parts_to_throw_insert"),
     ],
 )
@@ -153,7 +157,7 @@ def test_sasl_and_tls(site):
 
 def test_the_users_kafka_properties_cannot_weaken_the_guarantee(site, proxy):
     risky = {"enable.auto.commit": True, "auto.commit.interval.ms": 10, "group.id": "theirs"}
-    site.alter("MODIFY SETTING table_readonly = 1")
+    site.stop_inserts()
     with site.consuming(kafka=risky):
         until(lambda: site.offsets(live=True))
         site.publish(OBJECTS)
@@ -161,7 +165,7 @@ def test_the_users_kafka_properties_cannot_weaken_the_guarantee(site, proxy):
         time.sleep(0.5)
         # The start is pinned, and nothing that the server has not stored is committed.
         assert site.offsets(live=True) == {0: 0, 1: 0}
-        site.alter("MODIFY SETTING table_readonly = 0")
+        site.allow_inserts()
         site.wait_until_caught_up()
     assert len(site.rows()) == 12
     assert site.servers.kafka.committed("theirs", site.servers.kafka.topic(site.topic())) == {}

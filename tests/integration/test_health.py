@@ -90,12 +90,12 @@ def test_a_missing_topic_is_a_finding(site):
 
 def test_a_failed_run_insert_errors_and_dead_letters_are_findings(site):
     site.publish([{"Id": guid(1), "Version": 1}, b"?"])
-    site.alter("MODIFY SETTING table_readonly = 1")
+    site.stop_inserts()
     with pytest.raises(BackfillFailed):
         site.backfill(retry_seconds=0)
     assert kinds(site.servers) == ["run-failed", "insert-errors"]
 
-    site.alter("MODIFY SETTING table_readonly = 0")
+    site.allow_inserts()
     site.sql("TRUNCATE TABLE $db.troubles")
     site.backfill()
     assert kinds(site.servers) == ["dead-letters"]

@@ -101,6 +101,7 @@ def test_another_table_under_one_of_our_names_stops_all_and_the_advice_works(sit
     assert migrate(site.servers) == ["0003_mapping"]
 
 
+@pytest.mark.current_engine
 def test_an_ordinary_database_is_refused_before_anything_is_made(site):
     site.sql("DROP DATABASE $db SYNC")
     create = site.servers.clickhouse.qualify("CREATE DATABASE $db ENGINE = Ordinary")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from devstats.contracts.records import Fetch, StoredRecord
 from devstats.loader.binding import bind
 from devstats.loader.load import load
+from tests.support import releases
 from tests.support.price_model import Event, Model, Snapshot
 from tests.support.samples import PROJECT, encode, guid, named, price, snapshot
 
@@ -129,7 +130,8 @@ def rounded(ratio):
     return None if ratio is None else pytest.approx(float(ratio), abs=0.00501, rel=1e-9)
 
 
-@settings(max_examples=60)
+# The older engines take several times as long to plan these views.
+@settings(max_examples=15 if releases.chosen["clickhouse"] else 60)
 @given(worlds(), st.integers(-2, 120), st.randoms())
 def test_every_view_agrees_with_the_model(site, world, hours, order):
     store(site, *world, order)

@@ -148,7 +148,7 @@ def test_no_false_fault_while_a_live_consumer_runs_under_traffic(site):
 
 
 def test_the_wait_for_a_stuck_live_group_is_bounded(site):
-    site.alter("MODIFY SETTING table_readonly = 1")
+    site.stop_inserts()
     site.publish([snapshot(1)])
     with site.consuming():
         until(site.members)

@@ -12,6 +12,7 @@ from devstats.loader import window
 from devstats.loader.writer import INSERTS_A_BATCH
 from tests.support.proxy import ROW_INSERT
 from tests.support.samples import guid, snapshot
+from tests.support.waiting import until
 
 RECORDS = 4 * INSERTS_A_BATCH - 1
 
@@ -37,6 +38,7 @@ def test_nothing_of_a_window_is_committed_before_its_oldest_record_is_stored(sit
     seen, reports = [], []
 
     def look(forward):
+        until(lambda: len(site.rows()) == RECORDS - 1)
         time.sleep(0.5)
         seen.append((len(site.rows()), site.offsets()[0]))
         return forward()

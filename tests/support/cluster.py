@@ -79,11 +79,11 @@ def frozen(home, server):
             process.resume()
 
 
-def kill(home, server):
+def kill(home, server, number=signal.SIGKILL):
     victims = processes.find(home, server)
-    send(home, server, signal.SIGKILL)
+    send(home, server, number)
     for process in victims:
-        process.wait(10)
+        process.wait(60)
 
 
 def segment(site, partition, stream="PropertyObject"):
@@ -97,6 +97,10 @@ def cut_back(site, partition, sizes):
     for stream, size in sizes.items():
         os.truncate(segment(site, partition, stream), size)
     start(site.home)
+    if releases.chosen["kafka"]:
+        # A lone Kafka 3 node comes back from a crash with no election. An orderly stop brings one.
+        kill(site.home, "kafka", signal.SIGTERM)
+        start(site.home)
     site.producer.close()
     site.producer = site.new_producer()
 

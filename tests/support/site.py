@@ -193,6 +193,13 @@ class Site:
             f"SELECT {columns} FROM $db.dead_letters FINAL ORDER BY Partition, Offset"
         )
 
+    def stop_inserts(self):
+        """The server answers each insert with an error that is worth a retry."""
+        self.alter("MODIFY SETTING max_parts_in_total = 0")
+
+    def allow_inserts(self):
+        self.alter("RESET SETTING max_parts_in_total")
+
     def alter(self, change, stream=OBJECTS):
         self.sql(f"ALTER TABLE $db.{named(stream).table} {change} SETTINGS mutations_sync = 2")
 

@@ -43,16 +43,16 @@ def result(found: T, report: Callable[[T], Iterable[Block]], as_json: bool) -> N
 
 def show(blocks: Iterable[Block], *, spaced: bool = False, titled: bool = False) -> None:
     """With `spaced`, an empty line follows each table and chart. `titled` shows tables' titles."""
+    gap = "\n" if spaced else ""
     for block in blocks:
         if isinstance(block, str):
             say(block)
         elif isinstance(block, Table) and block.rows:
-            print(
-                f"{block.title}\n" * (titled and bool(block.title)) + _table(block),
-                end="\n" * spaced,
-            )
+            if titled and block.title:
+                print(block.title)
+            print(_table(block), end=gap)
         elif isinstance(block, Chart) and len(block.points) > 1:
-            print(_chart(block), end="\n" * spaced)
+            print(_chart(block), end=gap)
 
 
 def _table(table: Table) -> str:

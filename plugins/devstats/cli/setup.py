@@ -6,28 +6,22 @@ import typer
 
 from devstats.cli.options import Json, MappingFile, Streams, text_of
 
+NOTHING_TO_SUGGEST = "# The built-in mapping reads every field of these records."
+
 
 def doctor(as_json: Json = False) -> None:
     """Check both servers, the topics, the grants and the schema. It changes nothing."""
     from devstats.cli import output
     from devstats.cli.session import session
     from devstats.doctor import doctor
-    from devstats.reports.blocks import Table
+    from devstats.reports.checks import of_doctor
 
     with session() as servers:
         results = doctor(servers)
     if as_json:
         output.say_json(results)
     else:
-        output.show(
-            [
-                Table(
-                    "",
-                    ["Check", "State", "Detail"],
-                    [[r.check, r.state, r.detail] for r in results],
-                )
-            ]
-        )
+        output.show(of_doctor(results))
     raise typer.Exit(int(any(result.state == "failed" for result in results)))
 
 
@@ -50,9 +44,7 @@ def inspect(
     if as_json:
         output.say_json(found)
     elif suggest:
-        print(
-            found.suggestion.strip() or "# The built-in mapping reads every field of these records."
-        )
+        print(found.suggestion.strip() or NOTHING_TO_SUGGEST)
         for name in found.missing_topics:
             output.note(f"There is no topic {name}.")
     else:

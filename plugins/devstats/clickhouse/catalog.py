@@ -69,10 +69,8 @@ class Catalog:
         return table
 
     def check_engine(self) -> None:
-        if (
-            any(table.uuid == ZERO_UUID for table in self.tables.values())
-            or self.engine == "Ordinary"
-        ):
+        has_no_uuid = any(table.uuid == ZERO_UUID for table in self.tables.values())
+        if has_no_uuid or self.engine == "Ordinary":
             raise Fatal(
                 f"The tables of database {self.database} ({self.engine}) have no UUID, so a "
                 "replaced table could not be told from the old one. Use an Atomic database."
@@ -94,7 +92,9 @@ class _Listing:
     engine: str
     server_id: str
     tables: list[tuple[str, str, str, str, str, str, list[str]]]
+    """The fields of `Table`, in its order."""
     columns: list[tuple[str, str, str]]
+    """Table, name and type."""
 
 
 def read(database: Database) -> Catalog:
@@ -143,12 +143,12 @@ def engine_faults(stream: Stream, table: Table) -> list[str]:
     guard, key = stream.kind.guard_column, ", ".join(stream.kind.key)
     engine = REPLACING.match(table.engine_full)
     on_local_disk = not table.engine_full.startswith("Shared")
+    has_fsync = re.search(r"fsync_after_insert = '?(1|true)", table.engine_full)
     checks = {
         f"the engine is not ReplacingMergeTree({guard})": not engine or engine[1] != guard,
         f"it is ordered by ({table.sorting_key}), not ({key})": table.sorting_key != key,
         "it is partitioned, and rows collapse only inside a partition": table.partition_key != "",
         "it has a TTL": " TTL " in table.engine_full,
-        "fsync_after_insert is off": on_local_disk
-        and not re.search(r"fsync_after_insert = '?(1|true)", table.engine_full),
+        "fsync_after_insert is off": on_local_disk and not has_fsync,
     }
     return [fault for fault, failed in checks.items() if failed]

@@ -55,14 +55,10 @@ class Dialect:
 
     @classmethod
     def of(cls, database: Database, catalog: Catalog, cluster: str | None) -> "Dialect":
-        names = {"names": [*TUNING, *BULK_TUNING]}
-        sql = (
-            "SELECT groupArray(name) FROM system.merge_tree_settings WHERE name IN "
-            "{names:Array(String)}"
-        )
-        return cls(
-            database.name, cluster, catalog.engine == "Replicated", database.value(sql, **names)
-        )
+        sql = """SELECT groupArray(name) FROM system.merge_tree_settings
+                 WHERE name IN {names:Array(String)}"""
+        known = database.value(sql, names=[*TUNING, *BULK_TUNING])
+        return cls(database.name, cluster, catalog.engine == "Replicated", known)
 
     def word(self, template: str) -> str:
         on_cluster = self.cluster and not self.is_replicated_database
@@ -106,6 +102,10 @@ def add_columns(stream: Stream, table: str, columns: list[Column]) -> str:
     return alter(table, additions)
 
 
+def drop_columns(table: str, columns: list[Column]) -> str:
+    return alter(table, [f"DROP COLUMN IF EXISTS {quoted(column.name)}" for column in columns])
+
+
 def add_computed(stream: Stream) -> str:
     return alter(
         stream.table,
@@ -130,23 +130,17 @@ def exchange(stream: Stream) -> str:
 
 def _engine(stream: Stream) -> str:
     kind = stream.kind
+    key = kind.key[0] if len(kind.key) == 1 else f"({', '.join(kind.key)})"
     settings = "$durable_bulk" if stream.name in BULK_STREAMS else "$durable"
     return (
         f"ENGINE = ${{replicated}}ReplacingMergeTree({kind.guard_column}) "
-        f"ORDER BY ({', '.join(kind.key)})\nSETTINGS {settings}{SETTINGS[kind]}"
-    ).replace("ORDER BY (Id)", "ORDER BY Id")
+        f"ORDER BY {key}\nSETTINGS {settings}{SETTINGS[kind]}"
+    )
 
 
 def _definition(stream: Stream, column: Column) -> str:
     sql_type = stream.sql_type(column)
     sql_type = f"LowCardinality({sql_type})" if column.has_few_values else sql_type
-    default = (
-        f" DEFAULT {DEFAULTS[column.name]}"
-        if column in stream.kind.own_columns and column.name in DEFAULTS
-        else ""
-    )
+    has_default = column in stream.kind.own_columns and column.name in DEFAULTS
+    default = f" DEFAULT {DEFAULTS[column.name]}" if has_default else ""
     return f"{quoted(column.name)} {sql_type}{default}"
-
-
-def drop_columns(table: str, columns: list[Column]) -> str:
-    return alter(table, [f"DROP COLUMN IF EXISTS {quoted(column.name)}" for column in columns])

@@ -9,6 +9,7 @@ import polars as pl
 
 from devstats.clickhouse.database import Database
 from devstats.clickhouse.driver_errors import REFUSAL
+from devstats.contracts.fields import ANY_GUID
 from devstats.contracts.offsets import Mark
 from devstats.contracts.records import Reject, StoredRecord, each, headers_of
 
@@ -19,7 +20,6 @@ PAGE_BYTES = 16 * 2**20
 HEADERS = pl.List(pl.Struct({"1": pl.Binary, "2": pl.Binary}))
 # Without the parser's position, like faults are one group.
 LIKE_REASON = r"replaceRegexpOne(Reason, ' \\(byte \\d+\\)$', '')"
-ANY_GUID = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 OF_SOURCE = "Topic = {topic:String} AND TopicId = {topic_id:String}"
 
 
@@ -108,8 +108,8 @@ def add(
 def discard(database: Database, selected: Filter) -> int:
     count = sum(group.count for group in by_reason(database, selected))
     kept = (
-        "Stream, Topic, TopicId, Partition, Offset, Timestamp, Key, Value, "
-        "Headers, Reason, RejectedAt"
+        "Stream, Topic, TopicId, Partition, Offset, "
+        "Timestamp, Key, Value, Headers, Reason, RejectedAt"
     )
     database.execute(
         f"""INSERT INTO $db.dead_letters ({kept}, State) $insert_settings
@@ -144,10 +144,11 @@ def refused(database: Database, source: Source) -> pl.DataFrame:
 
 def ids_named(stream: str) -> str:
     """A query for the Guids in the keys, or else the values, of a stream's open dead letters."""
-    return f"""SELECT toUUID(arrayJoin(if(empty(InKey), extractAll(lower(Value),
-        '{ANY_GUID}'), InKey))) AS Id
-               FROM (SELECT Value, extractAll(lower(ifNull(Key, '')), '{ANY_GUID}') AS InKey
-                     FROM $db.dead_letters FINAL WHERE State = 'open' AND Stream = '{stream}')"""
+    in_key, in_value = (
+        f"extractAll(lower({text}), '{ANY_GUID}')" for text in ("ifNull(Key, '')", "Value")
+    )
+    return f"""SELECT toUUID(arrayJoin(if(empty({in_key}), {in_value}, {in_key}))) AS Id
+               FROM $db.dead_letters FINAL WHERE State = 'open' AND Stream = '{stream}'"""
 
 
 def ever(database: Database) -> dict[str, int]:

@@ -97,8 +97,8 @@ def numbered(database: Database, number: str, within: Sequence[Place], limit: in
     # Finding the ids without FINAL first spares collapsing the whole table.
     sql = f"""SELECT '{OBJECT}' AS Dimension, Id, toString(Number) AS Name,
                      coalesce(BuildingId, ProjectId) AS ParentId
-              FROM {table} FINAL WHERE Id IN (SELECT Id FROM {table} WHERE {matches}
-                  LIMIT {limit * 10:d})
+              FROM {table} FINAL
+              WHERE Id IN (SELECT Id FROM {table} WHERE {matches} LIMIT {limit * 10:d})
                 AND {matches} LIMIT {limit:d}"""
     return database.select(Place, sql, number=number)
 
@@ -131,10 +131,9 @@ class Scope:
 
     def history(self) -> list[Point]:
         sql = f"""SELECT Version, ChangedAt, NewPrice AS Price, PricePerMeter,
-            CurrencyIsoCode AS Currency,
-                         GrowthPercent, Source, OldPrice
-                  FROM {self._view("price_history")} WHERE
-                      {self._by_then("ChangedAt")} ORDER BY Version"""
+                         CurrencyIsoCode AS Currency, GrowthPercent, Source, OldPrice
+                  FROM {self._view("price_history")}
+                  WHERE {self._by_then("ChangedAt")} ORDER BY Version"""
         return self.database.select(Point, sql, **self._values)
 
     def prices(self) -> list[Price]:
@@ -145,8 +144,7 @@ class Scope:
 
     def descriptions(self) -> list[Description]:
         sql = f"""SELECT PropertyObjectId AS Id, Number, Floor, TotalArea AS Area,
-            Status, IsRemoved,
-                         BuildingId, BuildingName AS Building
+                         Status, IsRemoved, BuildingId, BuildingName AS Building
                   FROM {self._view("property_object_hierarchy")} WHERE {self._is_member}"""
         return self.database.select(Description, sql, **self._values)
 
@@ -163,8 +161,7 @@ class Scope:
         sql = f"""SELECT Day, Objects, LowestPrice, HighestPrice, MeanPerMeter, GrowthPercent,
                          CurrencyIsoCode AS Currency
                   FROM {self._view("_price_index")}
-                  WHERE {self._is_member} AND
-                      {f"Day <= {day}" if self.at else "true"} ORDER BY Day"""
+                  WHERE {self._is_member} AND {self._by_then("Day", day)} ORDER BY Day"""
         return self.database.select(IndexDay, sql, **self._values)
 
     @property
@@ -176,8 +173,8 @@ class Scope:
         at = {"at": self.at.strftime("%Y-%m-%d %H:%M:%S.%f")} if self.at else {}
         return {"id": self.place.id, **at}
 
-    def _by_then(self, column: str) -> str:
-        return f"{column} <= {AT}" if self.at else "true"
+    def _by_then(self, column: str, limit: str = AT) -> str:
+        return f"{column} <= {limit}" if self.at else "true"
 
     def _view(self, name: str) -> str:
         """The view's own query, reading only this scope's rows."""

@@ -18,6 +18,8 @@ from pydantic import AwareDatetime, PlainValidator, TypeAdapter, ValidationError
 
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC)
 LATEST_TIME = datetime(2299, 12, 31, 23, 59, 59, 999999, tzinfo=UTC)
+ANY_GUID = "(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}"
+"""Finds Guids in a longer text, such as a Kafka key."""
 # A version digit above zero rules out the zero Guid.
 EVERYDAY_GUID = (
     "[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[1-9a-fA-F][0-9a-fA-F]{3}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from devstats.contracts.declaration import Column, Stream
-from devstats.contracts.fields import GUID
+from devstats.contracts.fields import ANY_GUID, GUID
 from devstats.contracts.names import Path
 from devstats.contracts.records import Record, each
 from devstats.contracts.utf8 import as_text
@@ -17,7 +17,6 @@ from devstats.decoding.objects import BASE64_FIELD, Objects, first_of
 # MassTransit, CloudEvents and Debezium's outbox router.
 ENVELOPE_FIELDS = ("message", "data", BASE64_FIELD, "payload")
 MAX_ENVELOPES = 4
-ANY_GUID = "(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}"
 # Points in a candidate's score. A whole candidate has both an id and a Version.
 HAS_THE_KEY, IS_WHOLE = 2**12, 2**11
 TIE = "body: two objects in the record fit equally well. Set `body` in the mapping"

@@ -83,7 +83,7 @@ def _of_topic(binding: Binding, topic: Topic, is_running: bool) -> ConsumerState
         is_held_back=is_held_back,
         losses=[
             *(
-                f"Retention has removed unread records: "
+                "Retention has removed unread records: "
                 f"{offsets.describe(p, marks[p].offset, log[p].start)}."
                 for p in overtaken
             ),

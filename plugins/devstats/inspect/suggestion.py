@@ -1,10 +1,9 @@
 """Proposes a mapping from a sample of records. The user reads it before applying it."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from itertools import chain
 
 from devstats.contracts.declaration import REMOVED_COLUMN, Column, Stream
 from devstats.contracts.mapping import Mapping, key_in_file
@@ -50,7 +49,8 @@ FITS = {
 
 def improved(mapping: Mapping, name: str, records: Sequence[Record]) -> Mapping:
     """Each step reads the records by the mapping as the steps before left it."""
-    for step in (_find_body, _find_identity, _fill_columns, _add_columns) if records else ():
+    steps = (_find_body, _find_identity, _fill_columns, _mark_removals, _add_columns)
+    for step in steps if records else ():
         stream = mapping.named(name)
         mapping = step(mapping, stream, survey(Decoder(stream), records), records)
     return mapping
@@ -128,47 +128,39 @@ def _fit(column: Column, field: UnreadField) -> tuple[int, int, int] | None:
     names = [fold(name) for name in field.path.split(".")]
     path = "".join(names)
     # `Building.Name` is the building's name, and not this dimension's.
-    is_of_a_parent = (
-        not column.refers
-        and len(names) > 1
-        and any(
-            names[0] in words
-            for name, words in HINTS.items()
-            if name.endswith("Id") and name != column.name
-        )
-    )
+    parents = [HINTS[name] for name in HINTS if name.endswith("Id") and name != column.name]
+    is_of_a_parent = not column.refers and len(names) > 1 and names[0] in chain(*parents)
     hints = [word for word in (fold(column.name), *HINTS.get(column.name, ())) if word in path]
     if not hints or field.type not in FITS[column.type.family] or is_of_a_parent:
         return None
     return len(hints[0]), len(hints), -len(path)
 
 
+def _mark_removals(mapping: Mapping, stream: Stream, found: Survey, _: object) -> Mapping:
+    flags = [f.path for f in found.unread if f.type == "bool" and fold(f.path) in REMOVAL_FLAGS]
+    if not (flags and found.rows) or stream.kind.is_history or REMOVED_COLUMN in stream.columns:
+        return mapping
+    return with_setting(mapping, stream.name, "removed", flags[0])
+
+
 def _add_columns(mapping: Mapping, stream: Stream, found: Survey, _: object) -> Mapping:
-    names = Counter(fold(name) for name in stream.columns)
+    for field in found.unread if found.rows else ():
+        if field.type != "list":
+            mapping = _with_column_for(field, mapping, mapping.named(stream.name))
+    return mapping
+
+
+def _with_column_for(field: UnreadField, mapping: Mapping, stream: Stream) -> Mapping:
+    """Unchanged if no name for the column is free and allowed."""
+    name, taken = _column_name(field), set(map(fold, stream.columns))
     dimensions = {fold(f"{other.name}Id"): other.name for other in mapping.dimensions}
-    for field in (field for field in found.unread if field.type != "list" and found.rows):
-        is_flag = field.type == "bool" and fold(field.path) in REMOVAL_FLAGS
-        if is_flag and not stream.kind.is_history and REMOVED_COLUMN not in names:
-            names[REMOVED_COLUMN] += 1
-            if REMOVED_COLUMN not in stream.columns:
-                mapping = with_setting(mapping, stream.name, "removed", field.path)
-                continue
-        name = _column_name(field)
-        refers = dimensions.get(fold(name)) if field.type == "guid" else None
-        entry: dict[str, Any] = {"refers": refers} if refers else {"type": field.type}
-        for candidate in (name, f"{name}Field"):
-            with suppress(Mistake):
-                if not names[fold(candidate)]:
-                    source = (
-                        {}
-                        if fold(candidate) == fold(field.path) and "." not in field.path
-                        else {"from": field.path}
-                    )
-                    mapping = with_column(
-                        mapping, stream.name, candidate, entry | source, _such_as(field)
-                    )
-                    names[fold(candidate)] += 1
-                    break
+    refers = dimensions.get(fold(name)) if field.type == "guid" else None
+    entry = {"refers": refers} if refers else {"type": field.type}
+    for candidate in (one for one in (name, f"{name}Field") if fold(one) not in taken):
+        is_found_by_name = fold(candidate) == fold(field.path) and "." not in field.path
+        source = {} if is_found_by_name else {"from": field.path}
+        with suppress(Mistake):
+            return with_column(mapping, stream.name, candidate, entry | source, _such_as(field))
     return mapping
 
 

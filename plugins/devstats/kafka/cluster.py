@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from concurrent import futures
 from dataclasses import dataclass
 from datetime import datetime
-from functools import _lru_cache_wrapper, cache
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, Protocol, TypeVar
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -35,10 +35,15 @@ class Topic:
     partitions: list[int]
 
 
+class _CachedAdmin(Protocol):
+    def __call__(self) -> AdminClient: ...
+    def cache_clear(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Cluster:
     config: ClientConfig
-    admin: "_lru_cache_wrapper[AdminClient]"
+    admin: _CachedAdmin
     offsets_of: Callable[[str], GroupOffsets]
     budget: RetryBudget
 

@@ -69,8 +69,9 @@ class Writer:
         revived = self._revive(batch.chunks)
         second_choice = self._write(revived)
         for chunk in batch.chunks if not self._binding.stream.kind.is_history else ():
-            removals = chunk.removals.with_columns(Stream=pl.lit(self._source.stream))
-            self._database.insert("removals", removals.head(len(chunk.removals)))
+            if len(chunk.removals):
+                stream = pl.lit(self._source.stream)
+                self._database.insert("removals", chunk.removals.with_columns(Stream=stream))
 
         rejects = [reject for chunk in batch.chunks for reject in chunk.rejects]
         rejects += chosen.refused + second_choice.refused

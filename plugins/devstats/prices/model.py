@@ -72,9 +72,8 @@ def price_ranges(flats: list[Flat], is_today: bool) -> list[PriceRange]:
     only = next(iter(known)) if len(known) == 1 else None
     by_currency: dict[int | None, list[Flat]] = {}
     for flat in counted:
-        by_currency.setdefault(only if flat.currency_id is None else flat.currency_id, []).append(
-            flat
-        )
+        currency_id = only if flat.currency_id is None else flat.currency_id
+        by_currency.setdefault(currency_id, []).append(flat)
     return [_range(currency_id, alike) for currency_id, alike in by_currency.items()]
 
 
@@ -95,9 +94,8 @@ def sorted_flats(flats: list[Flat], by: str) -> list[Flat]:
         return natural_order(value) if isinstance(value, str) else value
 
     known = [flat for flat in flats if vars(flat).get(name) is not None]
-    return sorted(known, key=key, reverse=by != name) + [
-        f for f in flats if vars(f).get(name) is None
-    ]
+    unknown = [flat for flat in flats if vars(flat).get(name) is None]
+    return sorted(known, key=key, reverse=by != name) + unknown
 
 
 def currency_name(code: str | None, currency_id: int | None) -> str:

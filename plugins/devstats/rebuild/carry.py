@@ -32,8 +32,8 @@ def carry_over(binding: Binding, source: Table, keys: pl.DataFrame) -> None:
                 servers.clickhouse.insert(binding.table.name, part)
         except Refused as refusal:
             raise Fatal(
-                f"A row of {source.name} cannot be carried over, so nothing was "
-                f"swapped. {refusal}\n"
+                f"A row of {source.name} cannot be carried over, so nothing was swapped. "
+                f"{refusal}\n"
                 f"Drop that constraint from {binding.table.name}, or pass --drop-unlogged."
             ) from None
 

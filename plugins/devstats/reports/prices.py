@@ -27,11 +27,8 @@ def title(found: Found) -> str:
         case PlacePrices():
             return found.place.name or f"{found.place.dimension} {found.place.id}"
         case ObjectPrices():
-            return (
-                f"Flat {found.description.number}"
-                if found.description.number
-                else f"Object {found.id}"
-            )
+            flat_number = found.description.number
+            return f"Flat {flat_number}" if flat_number else f"Object {found.id}"
 
 
 def of_prices(found: Found) -> list[Block]:
@@ -77,8 +74,8 @@ def _of_matches(found: Matches) -> list[Block]:
 def _of_place(found: PlacePrices) -> list[Block]:
     which = f"Priced at {found.as_of:%Y-%m-%d %H:%M} UTC" if found.as_of else "On sale"
     ranges = [
-        f"{which}: {r.objects:,} objects, from {money(r.lowest)} to "
-        f"{money(r.highest, r.currency)}. "
+        f"{which}: {r.objects:,} objects, "
+        f"from {money(r.lowest)} to {money(r.highest, r.currency)}. "
         f"Mean per m²: {money(r.mean_per_meter, r.currency)}."
         for r in found.ranges
     ]
@@ -93,11 +90,7 @@ def _of_place(found: PlacePrices) -> list[Block]:
         for day in found.index
         if day.growth_percent is not None
     ]
-    growth = (
-        [f"Growth, like for like: {percent(found.index[-1].growth_percent)}."]
-        if found.index
-        else []
-    )
+    growth = [f"Growth, like for like: {percent(day.growth_percent)}." for day in found.index[-1:]]
     return [
         *(ranges or [f"{which}: no objects."]),
         *growth,
@@ -151,9 +144,7 @@ def _of_object(found: ObjectPrices) -> list[Block]:
 
 def _price_line(found: ObjectPrices) -> str:
     if (held := found.current) is None:
-        return (
-            "The object had no price then." if found.as_of else "The object has no current price."
-        )
+        return f"The object {'had no price then' if found.as_of else 'has no current price'}."
     amount = money(held.price, currency_name(held.currency, held.currency_id))
     if found.as_of:
         return f"Price at {found.as_of:%Y-%m-%d %H:%M} UTC: {amount}."

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from devstats.prices import Found
 from devstats.prices.model import Flat, Matches, ObjectPrices, PlacePrices
 from devstats.prices.search import Match
 
+Row = Match | Flat | Point
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -24,9 +26,7 @@ def as_csv(found: Found) -> bytes:
             return _csv(Point, found.history)
 
 
-def _csv(
-    row_type: type[Match | Flat | Point], rows: "list[Match] | list[Flat] | list[Point]"
-) -> bytes:
+def _csv(row_type: type[Row], rows: Sequence[Row]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(column.name for column in fields(row_type))

@@ -1,5 +1,7 @@
 """What verify found."""
 
+from collections.abc import Iterator
+
 from devstats.reports.blocks import Block, Table, number
 from devstats.verify.verdict import FAULTS, Verdict
 
@@ -22,16 +24,18 @@ def of_verify(verdicts: list[Verdict]) -> list[Block]:
 
 
 def conclusion(verdicts: list[Verdict]) -> list[str]:
-    unlogged = {v.stream: v.counts["unlogged"] for v in verdicts if v.counts["unlogged"]}
-    rejected = sum(verdict.rejected for verdict in verdicts)
-    doubts = [
-        f"Verify cannot vouch for {sum(unlogged.values()):,} rows of "
-        f"{', '.join(unlogged)}: the log "
-        "has no record of them. Retention may have taken it, or there never was one. "
-        "`--list` names "
-        "them, and `devstats rebuild --drop-unlogged` removes them."
-    ] * bool(unlogged)
-    doubts += [f"Verify cannot vouch for {rejected:,} records that give no row."] * bool(rejected)
+    doubts = list(_doubts(verdicts))
     if faulty := [verdict for verdict in verdicts if not verdict.is_clean]:
         return ["The tables differ from the log.", *(f"{v}. {v.advice}" for v in faulty), *doubts]
     return ["No difference was found.", *doubts] if doubts else ["The tables match the log."]
+
+
+def _doubts(verdicts: list[Verdict]) -> Iterator[str]:
+    if unlogged := {v.stream: v.counts["unlogged"] for v in verdicts if v.counts["unlogged"]}:
+        yield (
+            f"Verify cannot vouch for {sum(unlogged.values()):,} rows of {', '.join(unlogged)}: "
+            "the log has no record of them. Retention may have taken it, or there never was one. "
+            "`--list` names them, and `devstats rebuild --drop-unlogged` removes them."
+        )
+    if rejected := sum(verdict.rejected for verdict in verdicts):
+        yield f"Verify cannot vouch for {rejected:,} records that give no row."

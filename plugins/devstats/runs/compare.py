@@ -94,10 +94,8 @@ class Comparison:
 
     def _placed(self, topic_number: int, chunk: Decoded, refused: pl.DataFrame) -> pl.DataFrame:
         positions = chunk.rows[POSITION]
-        partitions = pl.Series(PARTITION, each(chunk.records, "partition"), pl.Int64).gather(
-            positions
-        )
-        offsets = pl.Series(OFFSET, each(chunk.records, "offset"), pl.Int64).gather(positions)
+        partitions = pl.Series(PARTITION, each(chunk.records, "partition"), pl.Int64)[positions]
+        offsets = pl.Series(OFFSET, each(chunk.records, "offset"), pl.Int64)[positions]
         is_refused = pl.lit(False)
         if len(refused):
             places = refused.select(pl.struct(pl.nth(0).alias(PARTITION), pl.nth(1).alias(OFFSET)))

@@ -20,8 +20,8 @@ def committed(binding: Binding, part: Range) -> Marks:
     if unproven := sorted(part.starts.keys() - marks.keys()):
         raise Fatal(
             f"The commits of group {binding.replay_group} do not cover this run's range in "
-            f"partitions {unproven}.\nAnother run, or an operator, moved the group. "
-            f"Start a new run."
+            f"partitions {unproven}.\n"
+            "Another run, or an operator, moved the group. Start a new run."
         )
     return marks
 
@@ -46,10 +46,8 @@ def check_rejects(binding: Binding, part: Range, marks: Marks) -> None:
     records = sum(min(mark.records, mark.offset - mark.since) for mark in covered.values())
     if is_too_many(rejected, records, servers.settings):
         reasons = "; ".join(f"{group.count} x {group.reason}" for group in groups[:3])
-        is_refusal = groups[0].reason.startswith(REFUSAL)
-        look = (
-            "" if is_refusal else f"`devstats inspect {name} --suggest` shows how they are read. "
-        )
+        inspect = f"`devstats inspect {name} --suggest` shows how they are read. "
+        look = "" if groups[0].reason.startswith(REFUSAL) else inspect
         raise Fatal(
             f"{rejected} of {records} records are open dead letters: {reasons}.\n{look}"
             "Fix the cause and start a new run, or accept the loss with `devstats dlq discard`."

@@ -52,7 +52,9 @@ class Check:
             is_live = self._wait_for_live_group()
             is_log_whole = cache(lambda: is_whole(self._binding, self._ranges, compared.read))
             # A later resend explains a row's content only if someone was there to write it.
-            may_be_later = pl.col(KIND).is_in(["ahead", "unlogged", *["damaged"] * is_live])
+            may_be_later = pl.col(KIND).is_in(
+                ["ahead", "unlogged", *(["damaged"] if is_live else [])]
+            )
             for pairs in compared.pairs():
                 self._note(pairs.filter(CONFLICT).with_columns(pl.lit("conflict").alias(KIND)))
                 unequal = pairs.filter(pl.col(KIND) != "equal")
@@ -65,7 +67,9 @@ class Check:
         rejected = compared.rejects.total() + compared.refused
         repairable = sum(self._counts[kind] for kind in self._repairable)
         needs_rebuild = sum(self._counts[kind] for kind in FAULTS) > repairable
-        drop = " --drop-unlogged" * (self._stream.kind.is_history and self._counts["invented"] > 0)
+        rebuild = f"devstats rebuild {self._stream.name}"
+        if self._stream.kind.is_history and self._counts["invented"]:
+            rebuild += " --drop-unlogged"
         return Verdict(
             stream=self._stream.name,
             read=compared.read,
@@ -76,9 +80,7 @@ class Check:
             warnings=self._warnings,
             too_many_rejected=has_too_many(self._binding, self._ranges, rejected, compared.read),
             repairable=repairable,
-            rebuild_command=f"devstats rebuild {self._stream.name}{drop}"
-            if needs_rebuild
-            else None,
+            rebuild_command=rebuild if needs_rebuild else None,
         )
 
     def _wait_for_live_group(self) -> bool:
@@ -115,7 +117,7 @@ class Check:
 
     def _note(self, rows: pl.DataFrame) -> None:
         for (kind,), alike in rows.partition_by(KIND, as_dict=True).items():
-            room = max(0, MAX_EXAMPLES - self._counts[kind]) * (kind in FAULTS)
+            room = max(0, MAX_EXAMPLES - self._counts[kind]) if kind in FAULTS else 0
             self._counts[kind] += len(alike)
             for row in (alike if self._list_all else alike.head(room)).iter_rows(named=True):
                 columns = row[COLUMNS] if kind == "damaged" else []

@@ -59,16 +59,19 @@ class Verdict:
     @property
     def advice(self) -> str:
         """Only what can help."""
-        steps = {
-            f"Run `{self.rebuild_command}`.": self.rebuild_command,
-            f"Run `devstats verify {self.stream} --repair`.": self.repairable
-            and not self.rebuild_command,
-            "Verify again once the whole log can be read.": self.unread,
-            f"See `devstats inspect {self.stream}` and `devstats dlq list`: correct the mapping or "
-            "the table, or backfill and then discard the dead letters. Then "
-            "verify again.": self.too_many_rejected,
-        }
-        return " ".join(step for step, helps in steps.items() if helps)
+        steps = []
+        if self.rebuild_command:
+            steps.append(f"Run `{self.rebuild_command}`.")
+        elif self.repairable:
+            steps.append(f"Run `devstats verify {self.stream} --repair`.")
+        if self.unread:
+            steps.append("Verify again once the whole log can be read.")
+        if self.too_many_rejected:
+            steps.append(
+                f"See `devstats inspect {self.stream}` and `devstats dlq list`: correct the mapping"
+                " or the table, or backfill and then discard the dead letters. Then verify again."
+            )
+        return " ".join(steps)
 
     @property
     def _faults(self) -> list[str]:

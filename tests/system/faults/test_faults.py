@@ -49,8 +49,8 @@ def test_the_suite_catches_a_refused_row_that_takes_older_ones_with_it(site, pro
 def test_the_suite_catches_an_engine_without_the_version_column(site, proxy):
     table = "$db.dim_property_object"
     site.sql(
-        f"CREATE OR REPLACE TABLE {table} AS {table} ENGINE = ReplacingMergeTree ORDER "
-        f"BY Id COMMENT 'devstats'"
+        f"CREATE OR REPLACE TABLE {table} AS {table} "
+        "ENGINE = ReplacingMergeTree ORDER BY Id COMMENT 'devstats'"
     )
     arena = Arena(site, proxy, random.Random(1), worker.accept_any_engine)
     with pytest.raises(AssertionError, match=r"regressed|not stored"):

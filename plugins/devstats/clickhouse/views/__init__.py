@@ -87,10 +87,8 @@ class Views:
         if REMOVED_COLUMN not in columns:
             # The table may keep this column from an earlier mapping.
             kept = {name: kind for name, kind in table.columns.items() if name != REMOVED_COLUMN}
-            table, columns[REMOVED_COLUMN] = (
-                replace(table, columns=kept),
-                Column(REMOVED_COLUMN, BOOL),
-            )
+            table = replace(table, columns=kept)
+            columns[REMOVED_COLUMN] = Column(REMOVED_COLUMN, BOOL)
         wanted = [
             column
             for column in columns.values()
@@ -118,11 +116,11 @@ class Views:
         rows = self._source(stream, objects, final=not stream.kind.is_history)
         return [
             f"""SELECT '{column.refers}' AS Dimension,
-                assumeNotNull({quoted(column.name)}) AS Missing,
-                   '{stream.table}' AS Referrer, {stream.kind.key[0]} AS ReferrerId,
-                   {stream.kind.time_column} AS ReferredAt
-            FROM {rows} WHERE {quoted(column.name)} IS NOT NULL
-              AND Missing NOT IN (SELECT Id FROM {self._ids(stream, column, objects)})"""
+                       assumeNotNull({quoted(column.name)}) AS Missing,
+                       '{stream.table}' AS Referrer, {stream.kind.key[0]} AS ReferrerId,
+                       {stream.kind.time_column} AS ReferredAt
+                FROM {rows} WHERE {quoted(column.name)} IS NOT NULL
+                  AND Missing NOT IN (SELECT Id FROM {self._ids(stream, column, objects)})"""
             for column in stream.fields
             if column.refers
         ]

@@ -42,10 +42,8 @@ def open_transactions(health: Health) -> Iterator[Finding]:
     for state in (state for state in health.streams if state.is_held_back):
         yield Finding(
             "transaction-open",
-            (
-                f"{state.name}: an open transaction holds records back, and no consumer can "
-                f"read past it."
-            ),
+            f"{state.name}: an open transaction holds records back, "
+            "and no consumer can read past it.",
             "Have its producer commit or abort it. Loading then goes on by itself.",
             subject=state.name,
         )

@@ -65,10 +65,8 @@ def long_lease(health: Health, settings: Settings) -> Iterator[Finding]:
     if (claim := health.lease) and claim.held_seconds > settings.max_duration_seconds:
         yield Finding(
             "lease-too-long",
-            (
-                f"Run {claim.run_id} ({claim.holder}) has held the lease for "
-                f"{claim.held_seconds:.0f} s."
-            ),
+            f"Run {claim.run_id} ({claim.holder}) has held the lease "
+            f"for {claim.held_seconds:.0f} s.",
             "See what it waits for. Stopping that process frees the lease and loses nothing.",
         )
 
@@ -101,14 +99,12 @@ def _mends(later: Entry, verified: Entry) -> bool:
 def _with_rerun(finding: Finding, entry: Entry, names: list[str], mapping: Mapping) -> Finding:
     """A new run always helps once the cause is gone. Clearing a task does not."""
     dag, dimensions = dag_of(entry.run_id), [name for name in names if name != mapping.prices.name]
-    conf: dict[str, object] = (
-        {"streams" if entry.job == "rebuild" else "dimensions": names} if names else {}
-    )
+    parameter = "streams" if entry.job == "rebuild" else "dimensions"
+    conf: dict[str, object] = {parameter: names} if names else {}
     if entry.job == "backfill" and dimensions != names:
-        dag, conf = (
-            "dimension_backfill",
-            {"dimensions": dimensions or [mapping.dimensions[0].name], "prices": True},
-        )
+        # Only the DAG loads prices, and it needs at least one dimension.
+        dag = "dimension_backfill"
+        conf = {"dimensions": dimensions or [mapping.dimensions[0].name], "prices": True}
     if dag:
         with_conf = f" with conf {json.dumps(conf)}" if conf else " again"
         return replace(

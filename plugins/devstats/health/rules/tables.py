@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from devstats.clickhouse.ledger import Entry
 from devstats.clickhouse.table_stats import Gap
 from devstats.contracts.mapping import Mapping
 from devstats.health.model import Finding, Health, repair_conf
@@ -10,9 +11,8 @@ from devstats.settings import Settings
 ANOMALY_ADVICE = {
     "broken-chain": "An event is missing: look among the dead letters, or ask chessboard for it.",
     "conflict": "Two events of one Version differ, and the first stands. Tell chessboard.",
-    "other-tenant": (
-        "An event names another tenant than its object, and moves no price. Tell chessboard."
-    ),
+    "other-tenant": "An event names another tenant than its object, and moves no price. "
+    "Tell chessboard.",
     "currency-changed": "The object has no growth figure across the change.",
 }
 
@@ -20,7 +20,7 @@ ANOMALY_ADVICE = {
 def lost_rows(health: Health, mapping: Mapping) -> Iterator[Finding]:
     for stream in mapping.streams:
         state = health.stream(stream.name)
-        loads = [e for e in health.runs if e.dimension == stream.name and e.outcome == "confirmed"]
+        loads = _confirmed(health, stream.name)
         # Kafka forgets an idle group's commits, but the ledger remembers that rows were written.
         is_emptied = state.rows == 0 and bool(loads and loads[0].written)
         if state.has_lost_rows or is_emptied:
@@ -53,12 +53,10 @@ def dead_letters(health: Health) -> Iterator[Finding]:
 
 def unfilled_columns(health: Health) -> Iterator[Finding]:
     for state in (state for state in health.streams if state.unfilled):
+        columns = ", ".join(one.column for one in state.unfilled)
         yield Finding(
             "unfilled-columns",
-            (
-                f"{state.name}: no row has a value in "
-                f"{', '.join(one.column for one in state.unfilled)}."
-            ),
+            f"{state.name}: no row has a value in {columns}.",
             " ".join(dict.fromkeys(f"{one.advice}." for one in state.unfilled)),
             subject=state.name,
             needs_attention=any(one.needs_attention for one in state.unfilled),
@@ -71,10 +69,8 @@ def gaps(health: Health, settings: Settings) -> Iterator[Finding]:
         backfill = f"Trigger dimension_backfill with conf {repair_conf(gap.dimension)}."
         yield Finding(
             "dimension-gaps",
-            (
-                f"Missing {gap.dimension} ids: {gap.count}, such as {gap.ids[0]}. Likely "
-                f"cause: {cause}."
-            ),
+            f"Missing {gap.dimension} ids: {gap.count}, such as {gap.ids[0]}. "
+            f"Likely cause: {cause}.",
             action or backfill,
             subject=gap.dimension,
             items=tuple(gap.ids),
@@ -92,14 +88,16 @@ def anomalies(health: Health) -> Iterator[Finding]:
             "price-anomalies",
             f"Price anomalies of kind {found.kind}: {found.count}, such as object {found.example}. "
             "The view price_anomalies lists them.",
-            (
-                f"{ANOMALY_ADVICE[found.kind]} To accept them, run `devstats ack "
-                f"price-anomalies {found.kind}`."
-            ),
+            f"{ANOMALY_ADVICE[found.kind]} "
+            f"To accept them, run `devstats ack price-anomalies {found.kind}`.",
             subject=found.kind,
             items=(str(found.count),),
             extent=(found.count, int(found.newest.timestamp() * 1000)),
         )
+
+
+def _confirmed(health: Health, stream: str) -> list[Entry]:
+    return [run for run in health.runs if run.dimension == stream and run.outcome == "confirmed"]
 
 
 def _cause_and_cure(gap: Gap, health: Health) -> tuple[str, str | None]:
@@ -107,24 +105,18 @@ def _cause_and_cure(gap: Gap, health: Health) -> tuple[str, str | None]:
     state = health.stream(gap.dimension)
     if gap.dead_lettered * 2 >= len(gap.ids):
         cure = (
-            f"See `devstats dlq list --stream {gap.dimension}`. Fix the cause and "
-            f"`devstats dlq replay`."
+            f"See `devstats dlq list --stream {gap.dimension}`. "
+            "Fix the cause and `devstats dlq replay`."
         )
         return "their snapshots are dead letters", cure
-    loads = [
-        e
-        for e in health.runs
-        if e.dimension == gap.dimension and e.outcome == "confirmed" and e.from_log_start
-    ]
+    loads = [load for load in _confirmed(health, gap.dimension) if load.from_log_start]
     if not loads:
         return "the dimension was never backfilled", None
     if state.has_lost_rows:
         return "rows were deleted", None
     if state.lag and (state.consumer != "running" or (state.late_seconds or 0) > 10):
-        return (
-            f"their snapshots are unread (the consumer is {state.consumer}, lag {state.lag})",
-            None,
-        )
+        consumer = f"the consumer is {state.consumer}, lag {state.lag}"
+        return f"their snapshots are unread ({consumer})", None
     if any("the log" in warning for warning in loads[0].warnings):
         return "the log did not hold their snapshots", "Ask chessboard to publish them again."
     return "rows were deleted, or chessboard has not published them", None
