@@ -17,6 +17,8 @@ from tests.support.waiting import until
 
 SASL_PASSWORD = "s3cret-sasl-pa55"
 LISTENERS = {"PLAINTEXT": "kafka", "CONTROLLER": "controller", "SASL_SSL": "secure"}
+# These brokers carry little, so Java's optimising compiler would cost more than it saves.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 @contextmanager
@@ -163,6 +165,7 @@ def _properties(home, node):
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": "key.pem",
         "group.min.session.timeout.ms": "500",
+        "metadata.max.idle.interval.ms": "0",
         "log.cleaner.backoff.ms": "200",
         "message.max.bytes": str(12 * 2**20),
         # A killed broker may register again this soon.

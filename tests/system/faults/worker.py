@@ -5,17 +5,19 @@ import os
 import sys
 
 from devstats import backfill, dlq, rebuild  # noqa: F401  Loaded once, before the forks.
-from devstats.cli import app, session  # noqa: F401
+from devstats.cli import app, output, progress, session  # noqa: F401
 from devstats.clickhouse import catalog
 from devstats.contracts.counts import Counts
 from devstats.ingest import consumer
 from devstats.kafka import range_reader
 from devstats.loader import window, writer
 from devstats.loader.batch import batches
+from devstats.reports import loads  # noqa: F401
 from devstats.runs import replay
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload([__name__])
+# Each fork imports the main module again, which must find its own imports done.
+forks.set_forkserver_preload([__name__, "tests.support.site", "tests.support.proxy"])
 
 
 def commit_before_the_insert():
