@@ -120,10 +120,15 @@ def _acls(servers: Servers, mapping: Mapping) -> str:
 
 
 def _retention(servers: Servers, mapping: Mapping) -> str:
-    finite = []
+    finite, of_prices = [], servers.settings.topics(mapping.prices)
     for name in _topic_names(servers, mapping):
         if (settings := servers.kafka.settings_of(servers.kafka.topic(name))) is None:
             raise _Warning("Unknown. To see it, grant the ACL DescribeConfigs on the topics.")
+        if name in of_prices and "compact" in settings["cleanup.policy"]:
+            raise _Warning(
+                f"{name} is compacted, so a replay restores only each key's last price. "
+                "Set its cleanup.policy to delete, and retention.ms to -1."
+            )
         has_a_limit = (settings["retention.ms"], settings["retention.bytes"]) != ("-1", "-1")
         if has_a_limit and "delete" in settings["cleanup.policy"]:
             finite.append(name)
@@ -132,7 +137,7 @@ def _retention(servers: Servers, mapping: Mapping) -> str:
             f"Finite in {len(finite)} topics, such as {finite[0]}. A replay restores only what "
             "the log holds: set retention.ms to -1, or compact the snapshots' topics."
         )
-    return "Every record, or each key's last, is kept."
+    return "Every price event is kept, and at least each key's last snapshot."
 
 
 def _groups(servers: Servers) -> str:

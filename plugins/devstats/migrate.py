@@ -9,7 +9,7 @@ from devstats.clickhouse.views import Views
 from devstats.contracts.declaration import Stream
 from devstats.contracts.mapping import Mapping, key_in_file, parse
 from devstats.contracts.mapping_file import Mistake
-from devstats.errors import Fatal
+from devstats.errors import BadUsage, Fatal
 from devstats.servers import Servers
 
 
@@ -35,6 +35,7 @@ def apply(servers: Servers, cluster: str | None = None, mapping: str | None = No
     stored = mappings.stored(database) if "mappings" in before.tables else mappings.Stored()
     wanted, cluster = wanted or stored.mapping, cluster or stored.cluster
     before.check_engine()
+    _check_cluster(before, cluster)
     _check_names(before, wanted)
     _check_changes(database, before, stored.mapping, wanted)
 
@@ -86,6 +87,14 @@ def _table_changes(stream: Stream, table: Table | None) -> list[str]:
     return [ddl.add_columns(stream, stream.table, missing)] if missing and table.is_ours else []
 
 
+def _check_cluster(found: Catalog, cluster: str | None) -> None:
+    if cluster and (ours := found.tables.get("schema_migrations")) and not ours.is_replicated:
+        raise BadUsage(
+            f"The tables of {found.database} are not replicated, and --cluster cannot convert "
+            "them. Leave it out, or set DEVSTATS_DATABASE to a new database."
+        )
+
+
 def _check_names(found: Catalog, mapping: Mapping) -> None:
     """A stream's table can be taken over. Our other tables and views must be our own."""
     needed = [*migrations.tables(), *Views(mapping, {}).definitions()]
@@ -115,9 +124,11 @@ def _check_changes(database: Database, found: Catalog, old: Mapping, new: Mappin
             if (has := table.columns.get(column.name)) not in (None, stream.sql_type(column)):
                 problem = f"The table has this column as {has}, and a type cannot change in place."
                 raise Mistake(key, f"{problem} {advice}")
-            is_identity = former and column in (stream.id_column, stream.version_column)
-            kept = former.columns[column.name].paths if former and is_identity else ()
-            if column.paths[: len(kept)] != kept and table_stats.stored_rows(database, table.name):
+            is_identity = column in (stream.id_column, stream.version_column)
+            moved = (
+                former and is_identity and not column.reads_first_as(former.columns[column.name])
+            )
+            if moved and table_stats.stored_rows(database, table.name):
                 raise Mistake(key, f"The stored rows were keyed by another field. {advice}")
 
 

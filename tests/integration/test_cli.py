@@ -145,3 +145,21 @@ def test_doctor_warns_of_no_backfill_and_fails_on_a_missing_topic(site):
         "nowhere.developer-upserted.v1"
         in site.cli("doctor", exits=1, topic_prefix="nowhere").stdout
     )
+
+
+def test_doctor_warns_of_a_compacted_price_topic(site):
+    site.recreate_topic("prices", **{"cleanup.policy": "compact"})
+    [retention] = [result for result in site.json("doctor") if result["check"] == "Retention"]
+    assert (retention["state"], "is compacted" in retention["detail"]) == ("warning", True)
+
+
+def test_a_suggestion_for_records_that_nothing_can_read_fails(site):
+    site.publish([b"\x00\x00\x00\x00\x07\x02avro"] * 3)
+    said = site.cli("inspect", "--suggest", exits=1).stderr
+    assert "No record of PropertyObject gives a row" in said
+    assert "Building has no records" in said
+
+
+def test_a_cluster_is_refused_for_tables_that_are_not_replicated(site):
+    assert "not replicated" in site.cli("migrate", "--cluster", "main", exits=2).stderr
+    assert site.column("SELECT count() FROM $db.mappings WHERE Cluster != ''") == [0]

@@ -216,3 +216,36 @@ def test_new_anomalies_and_gaps_are_a_finding_until_acknowledged(site, monkeypat
 
 def test_with_no_text_the_developers_are_listed(shop):
     assert {match["id"] for match in shop.json("prices")["matches"]} == {DEVELOPER, RIVAL}
+
+
+def test_a_flat_that_moved_counts_only_where_its_snapshot_puts_it(site):
+    site.publish_catalogue(objects=0)
+    site.publish([snapshot(1), snapshot(2, 3, ProjectId=RIVALS_PROJECT)])
+    site.publish([price(2, 2), price(3, 2)], "prices")
+    backfill(site.servers)
+    backfill_prices(site.servers)
+    for as_of in (None, "2030-01-01"):
+        flats = look_up(site.servers, PROJECT, as_of).flats
+        assert sorted(flat.id for flat in flats) == [guid(1), guid(3)]
+
+
+def test_a_price_of_zero_and_back_leaves_the_index_alone(site):
+    site.publish_catalogue(objects=0)
+    site.publish([snapshot(1, **FLAT), snapshot(2, **FLAT)])
+    to_zero = price(1, 2, OldPrice=10_000_000, NewPrice=0, ChangedAt="2026-03-01T12:00:00Z")
+    back = price(1, 3, OldPrice=0, NewPrice=10_000_000, ChangedAt="2026-03-02T12:00:00Z")
+    site.publish([to_zero, back], "prices")
+    backfill(site.servers)
+    backfill_prices(site.servers)
+    assert [day.growth_percent for day in look_up(site.servers, PROJECT).index] == [0, 0]
+
+
+def test_acknowledged_gaps_do_not_hide_other_gaps(site):
+    site.publish_catalogue(objects=0)
+    site.publish([snapshot(n, BuildingId=guid(900 + n)) for n in (1, 2)])
+    backfill(site.servers)
+    site.cli("ack", "dimension-gaps", "Building")
+    assert site.findings() == {}
+    site.publish([snapshot(1, 2), snapshot(2, 2, BuildingId=guid(903))])
+    backfill(site.servers)
+    assert guid(903) in site.findings()["dimension-gaps"]["problem"]

@@ -236,9 +236,9 @@ def test_the_specifications_table_is_taken_over_whole_and_can_be_given_back(site
     site.sql("DROP DATABASE $db SYNC")
     site.sql("CREATE DATABASE $db")
     site.sql(
-        f"""CREATE TABLE {TABLE} (Id UUID, SourceVersion UInt64, UpsertedAt
-            DateTime, ProjectId UUID,
-                                  BuildingId UUID, Price Float64, Rooms UInt8)
+        f"""CREATE TABLE {TABLE} (Id UUID, SourceVersion UInt64, UpsertedAt DateTime,
+                                  ProjectId UUID, BuildingId UUID, Price Float64, Rooms UInt8,
+                                  Doors UInt16 MATERIALIZED Rooms + 1)
             ENGINE = ReplacingMergeTree(UpsertedAt) ORDER BY Id"""
     )
     site.sql(
@@ -273,6 +273,7 @@ def test_the_specifications_table_is_taken_over_whole_and_can_be_given_back(site
         "1234567.89",
         3,
     ]
+    assert site.column(f"SELECT Doors FROM {TABLE} FINAL ORDER BY 1") == [3, 4]
     assert (migrate(site.servers), "PropertyObject" in site.gate().unconfirmed) == ([], False)
 
     with site.consuming() as consumer, repeating(read):
@@ -309,3 +310,48 @@ def test_a_fact_is_replaced_only_by_its_own_record_and_never_dropped_unasked(sit
 
     [changes] = rebuild(site.servers, ["prices"], drop_unlogged=True)
     assert [fact["NewPrice"] for fact in site.rows("prices")] == ["7.00", "301.50"]
+
+
+def test_a_rebuild_does_not_drop_the_table_that_an_unfinished_undo_needs(site):
+    site.publish([snapshot(1)])
+    site.backfill()
+    forge(site, 500, 1)
+    rebuild(site.servers, OBJECTS, drop_unlogged=True)
+    producer = site.transaction()
+    site.publish([snapshot(3)], producer=producer)
+    with pytest.raises(Fatal, match="transaction is still open"):
+        undo(site.connect(retry_seconds=0), OBJECTS)
+    producer.abort_transaction()
+
+    refusal = site.follow(site.findings()["run-failed"]["action"], exits=1).stderr
+    site.follow(refusal)
+    assert site.versions() == {1: 1, 500: 1}
+
+
+def test_repeating_a_rebuild_of_two_streams_keeps_the_first_ones_undo(site):
+    site.publish_catalogue(objects=1)
+    backfill(site.servers)
+    backfill_prices(site.servers)
+    forge(site, 500, 1)
+    both, producer = [*OBJECTS, "prices"], site.transaction()
+    site.publish([price(1, 2)], "prices", producer)
+    with pytest.raises(Fatal, match="transaction is still open"):
+        rebuild(site.connect(retry_seconds=0), both, drop_unlogged=True)
+    producer.abort_transaction()
+
+    assert [c.outcome for c in rebuild(site.servers, both, drop_unlogged=True)] == ["swapped"] * 2
+    undo(site.servers, OBJECTS)
+    assert sorted(site.versions()) == [1, 500]
+    assert rebuild(site.servers, both, drop_unlogged=True)[0].counts["dropped"] == 1
+    assert rebuild(site.servers, both)[0].counts["unchanged"] == 1
+
+
+def test_rows_under_a_former_id_are_never_kept_beside_their_new_rows(site):
+    site.publish([snapshot(1, FlatId=guid(7))])
+    site.backfill()
+    moved = COLUMNS + "Id = { from = 'FlatId' }"
+    with pytest.raises(Fatal, match="--drop-unlogged"):
+        rebuild(site.servers, OBJECTS, moved)
+    assert list(site.versions()) == [1]
+    rebuild(site.servers, OBJECTS, moved, drop_unlogged=True)
+    assert list(site.versions()) == [7]

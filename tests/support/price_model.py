@@ -135,7 +135,7 @@ class Model:
         was_mixed = len({held[2] for held in before.values()}) > 1
         for day in sorted(days):
             now = prices(lambda at, day=day: day_of(at) <= day)
-            had_one = [number for number, held in before.items() if held[0] > 0]
+            had_one = [number for number, held in before.items() if held[0] and now[number][0]]
             if had_one:
                 factor *= Fraction(sum(now[n][0] for n in had_one)) / Fraction(
                     sum(before[n][0] for n in had_one)

@@ -1,6 +1,7 @@
 """What a mapping file means, what is said of its mistakes, and what `--suggest` proposes."""
 
 from decimal import Decimal
+from itertools import count
 
 import pytest
 
@@ -27,6 +28,8 @@ COLUMNS = "[PropertyObject.columns]\n"
             "PropertyObjects.columns.Price",
             "[PropertyObject]",
         ),
+        ("[PropertyObjects]\nbody = 'S'", "PropertyObjects", "[PropertyObject]"),
+        ("[price.columns]\nNote = { type = 'text' }", "price", "[prices]"),
         (COLUMNS + "Price = { form = 'A' }", "Price.form", "'from'"),
         (COLUMNS + "Price = 'Cost.Amount'", "columns.Price", "{ from ="),
         (COLUMNS + "Price = { from = 'Cost..Amount' }", "Price.from", "joined by dots"),
@@ -53,7 +56,7 @@ COLUMNS = "[PropertyObject.columns]\n"
         ("[prices", "not valid TOML", "end of document"),
         ("#" * 70_000, "larger than", "64 KiB"),
     ],
-    ids=range(26),
+    ids=count(),
 )
 def test_a_mistake_is_refused_with_its_key_and_the_likely_fix(text, key, fix):
     with pytest.raises(BadUsage) as refusal:

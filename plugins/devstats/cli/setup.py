@@ -6,7 +6,7 @@ import typer
 
 from devstats.cli.options import Json, MappingFile, Streams, text_of
 
-NOTHING_TO_SUGGEST = "# The built-in mapping reads every field of these records."
+NOTHING_TO_SUGGEST = "# The built-in mapping stays as it is."
 
 
 def doctor(as_json: Json = False) -> None:
@@ -47,9 +47,13 @@ def inspect(
         print(found.suggestion.strip() or NOTHING_TO_SUGGEST)
         for name in found.missing_topics:
             output.note(f"There is no topic {name}.")
+        for stream in (survey.stream for survey in found.surveys if not survey.records):
+            output.note(f"{stream} has no records to go by.")
+        for stream in found.unreadable:
+            output.note(f"No record of {stream} gives a row. `devstats inspect {stream}` says why.")
     else:
         output.show(of_inspection(found), spaced=True)
-    raise typer.Exit(int(bool(found.missing_topics)))
+    raise typer.Exit(int(bool(found.missing_topics or found.unreadable)))
 
 
 def migrate(

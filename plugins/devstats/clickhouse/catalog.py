@@ -25,6 +25,8 @@ class Table:
     materialized_views: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     """The type of each column that an insert can fill, without `LowCardinality`."""
+    computed: dict[str, str] = field(default_factory=dict)
+    """The other columns' definitions, such as `ALIAS Price / 2`."""
 
     @property
     def is_ours(self) -> bool:
@@ -33,6 +35,10 @@ class Table:
     @property
     def former_id(self) -> str | None:
         return self.comment.partition(SUCCESSOR_OF)[2] or None
+
+    @property
+    def is_replicated(self) -> bool:
+        return self.engine_full.startswith(("Replicated", "Shared"))
 
     @property
     def collapses_rows(self) -> bool:
@@ -77,8 +83,7 @@ class Catalog:
             )
 
     def faults(self, stream: Stream, table: Table) -> list[str]:
-        is_shared = table.engine_full.startswith(("Replicated", "Shared"))
-        on_one_node = self.engine == "Replicated" and not is_shared
+        on_one_node = self.engine == "Replicated" and not table.is_replicated
         return [
             *([] if table.is_ours else ["devstats did not create it"]),
             *engine_faults(stream, table),
@@ -93,8 +98,8 @@ class _Listing:
     server_id: str
     tables: list[tuple[str, str, str, str, str, str, list[str]]]
     """The fields of `Table`, in its order."""
-    columns: list[tuple[str, str, str]]
-    """Table, name and type."""
+    columns: list[tuple[str, str, str, str, str]]
+    """Table, name, type, kind of default and its expression."""
 
 
 def read(database: Database) -> Catalog:
@@ -107,15 +112,16 @@ def read(database: Database) -> Catalog:
                                    dependencies_table)::Tuple(String, UUID, String, String, String,
                                                               String, Array(String)))
                 FROM system.tables WHERE database = {db:String}) AS Tables,
-               (SELECT groupArray((table, name, type)::Tuple(String, String, String))
-                FROM system.columns
-                WHERE database = {db:String} AND default_kind IN ('', 'DEFAULT')) AS Columns""",
+               (SELECT groupArray([table, name, type, default_kind, default_expression])
+                FROM system.columns WHERE database = {db:String}) AS Columns""",
         db=database.name,
     )
     tables = {row[0]: Table(*row) for row in listing.tables}
-    for table, name, sql_type in listing.columns:
-        if table in tables:
+    for table, name, sql_type, kind, expression in listing.columns:
+        if table in tables and kind in ("", "DEFAULT"):
             tables[table].columns[name] = re.sub(r"^LowCardinality\((.*)\)$", r"\1", sql_type)
+        elif table in tables:
+            tables[table].computed[name] = f"{kind} {expression}"
     return Catalog(database.name, listing.engine, listing.server_id, tables)
 
 

@@ -1,7 +1,7 @@
 """The statements that make and change a stream's table, derived from its declaration."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from string import Template
 
@@ -76,10 +76,13 @@ class Dialect:
         return ", ".join([DURABLE, *known])
 
 
-def create_table(stream: Stream, name: str) -> str:
+def create_table(stream: Stream, name: str, computed: Mapping[str, str] = {}) -> str:
+    """`computed` has a former table's expressions. Their types follow from the new columns."""
+    ours = {*stream.columns, *(column.split()[0] for column in COMPUTED[stream.kind])}
     parts = [
         *(_definition(stream, column) for column in stream.columns.values()),
         *COMPUTED[stream.kind],
+        *(f"{quoted(column)} {how}" for column, how in computed.items() if column not in ours),
         *(f"INDEX {index}" for index in INDEXES[stream.kind]),
     ]
     columns = ",\n    ".join(parts)

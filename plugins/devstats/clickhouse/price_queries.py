@@ -1,7 +1,7 @@
 """What `devstats prices` and the page read from the price views."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -56,6 +56,16 @@ class Description:
     is_removed: bool = False
     building_id: str | None = None
     building: str | None = None
+
+
+@dataclass(frozen=True)
+class _Candidate(Description):
+    is_here: bool = True
+
+    @property
+    def description(self) -> Description | None:
+        described = {one.name: getattr(self, one.name) for one in fields(Description)}
+        return Description(**described) if self.is_here else None
 
 
 @dataclass(frozen=True)
@@ -142,11 +152,14 @@ class Scope:
                          CurrencyIsoCode AS Currency{version} FROM {self._view(view)}"""
         return self.database.select(Price, sql, **self._values)
 
-    def descriptions(self) -> list[Description]:
+    def descriptions(self) -> dict[str, Description | None]:
+        """None for an object that an event places here, and its snapshot elsewhere."""
         sql = f"""SELECT PropertyObjectId AS Id, Number, Floor, TotalArea AS Area,
-                         Status, IsRemoved, BuildingId, BuildingName AS Building
-                  FROM {self._view("property_object_hierarchy")} WHERE {self._is_member}"""
-        return self.database.select(Description, sql, **self._values)
+                         Status, IsRemoved, BuildingId, BuildingName AS Building,
+                         toBool(ifNull({self._is_member}, true)) AS IsHere
+                  FROM {self._view("property_object_hierarchy")}"""
+        rows = self.database.select(_Candidate, sql, **self._values)
+        return {row.id: row.description for row in rows}
 
     def growth(self) -> dict[str, float | None]:
         """The growth in percent of each object that has an event."""

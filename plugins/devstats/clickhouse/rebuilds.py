@@ -32,6 +32,8 @@ class State:
     read: int = 0
     rejected: int = 0
     step: int = 0
+    together: list[str] = field(default_factory=list)
+    """The streams of the command that swapped this one, until it has swapped them all."""
 
 
 def read(database: Database, stream: str) -> State | None:

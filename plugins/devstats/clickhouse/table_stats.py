@@ -30,6 +30,8 @@ class Gap:
     """Those first referred to longer ago than the setting allows."""
     ids: list[str]
     """A sample: the newest overdue, and the oldest, which stay in it however many follow."""
+    fingerprint: int = 0
+    """A hash of the overdue ids."""
     dead_lettered: int = 0
     """Those whose snapshot is an open dead letter."""
 
@@ -95,6 +97,7 @@ def gaps(database: Database, query: str, overdue_seconds: int) -> list[Gap]:
     return database.select(
         Gap,
         f"""SELECT Dimension, count() AS Count, countIf(IsOverdue) AS Overdue,
+                   groupBitXorIf(halfMD5(toString(Id)) % 0xFFFFFFFFFFFF, IsOverdue) AS Fingerprint,
                    arrayDistinct(arrayMap(gap -> gap.3, arrayConcat(
                        groupArraySorted({GAP_SAMPLE})((NOT IsOverdue, -At, Id)),
                        groupArraySorted({GAP_SAMPLE})((NOT IsOverdue, At, Id))))) AS Ids

@@ -25,6 +25,10 @@ class Column:
     if_unfilled: Literal["ignore", "note", "attention"] = "note"
     has_few_values: bool = False
 
+    def reads_first_as(self, former: "Column") -> bool:
+        """Whether it gives the same value from each record in which `former` found one."""
+        return self.paths[: len(former.paths)] == former.paths
+
 
 @dataclass(frozen=True)
 class Kind:

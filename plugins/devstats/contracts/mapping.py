@@ -18,6 +18,8 @@ from devstats.errors import BadUsage
 RESERVED_COLUMNS = ("SourceVersion", REMOVED_COLUMN, "Precedence", "StoredAt")
 # These are words of the command line and of our metrics.
 RESERVED_STREAMS = ("dimensions", "watchdog")
+# How alike two names are that differ by one letter, as `Project` and `Projects` do.
+A_SLIP_APART = 0.9
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,8 @@ def _new_dimension(name: str, entry: StreamEntry, others: Sequence[Stream]) -> S
         if has_no_type and fold(key) not in common:
             advice = f'{name} is a new dimension, so give the column a type: type = "text".{hint}'
             raise Mistake(f"{name}.columns.{key}", advice)
+    if meant := closest(name, [other.name for other in _built_in().streams], A_SLIP_APART):
+        raise Mistake(name, f"Did you mean [{meant}]? A new dimension needs a name less like it.")
     return stream
 
 

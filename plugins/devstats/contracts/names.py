@@ -14,9 +14,9 @@ def fold(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def closest(given: str, known: Iterable[str]) -> str | None:
+def closest(given: str, known: Iterable[str], likeness: float = 0.5) -> str | None:
     by_folded = {fold(name): name for name in known}
-    close = difflib.get_close_matches(fold(given), by_folded, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(fold(given), by_folded, n=1, cutoff=likeness)
     return by_folded[close[0]] if close else None
 
 

@@ -24,7 +24,7 @@ class ConsumerState:
     is_held_back: bool = False
     """Whether an open transaction has held records back for longer than they may be late."""
     losses: list[str] = field(default_factory=list)
-    """Unread records that the log has dropped, and that the consumer has yet to miss."""
+    """Records that Kafka dropped unread, which the consumer has not noticed yet."""
     has_lost_rows: bool = False
 
 

@@ -20,6 +20,8 @@ SAMPLE_RECORDS = 1000
 class Inspection:
     surveys: list[Survey]
     missing_topics: list[str]
+    unreadable: list[str]
+    """The streams whose records give no row, even by the suggestion."""
     suggestion: str = field(repr=False)
     """A mapping file: the one that was used, with what the sample says that it lacks."""
 
@@ -31,12 +33,15 @@ def inspect(
     used = _in_force(servers) if mapping is None else parse(mapping)
     chosen = select(streams, used.streams)
     servers.starting_up().kafka.reach()
-    surveys, missing, suggestion = [], list[str](), used
+    surveys, missing, unreadable, suggestion = [], list[str](), [], used
     for stream in chosen:
         records = _sample(servers, stream, missing)
         surveys.append(survey(Decoder(stream, servers.settings.message_id_header), records))
         suggestion = improved(suggestion, stream.name, records)
-    return Inspection(surveys, missing, suggestion.text)
+        decoded = Decoder(suggestion.named(stream.name)).decode(records, explain=True)
+        if decoded.rejects and decoded.rows.is_empty():
+            unreadable.append(stream.name)
+    return Inspection(surveys, missing, unreadable, suggestion.text)
 
 
 def _in_force(servers: Servers) -> Mapping:

@@ -53,7 +53,7 @@ def developers(servers: Servers) -> Matches:
 
 def _of_object(scope: Scope, hierarchy: list[Place]) -> ObjectPrices:
     id_ = str(scope.place.id)
-    description = next(iter(scope.descriptions()), Description(id_))
+    description = scope.descriptions().get(id_) or Description(id_)
     return ObjectPrices(
         id_, description, hierarchy, next(iter(scope.prices()), None), scope.history(), scope.at
     )
@@ -64,19 +64,12 @@ def _of_place(scope: Scope) -> PlacePrices:
         index, priced = threads.submit(scope.index), threads.submit(scope.prices)
         described, grown = threads.submit(scope.descriptions), threads.submit(scope.growth)
         catalogue = Catalogue(scope.database)
-        descriptions = {one.id: vars(one) for one in described.result()}
-        prices = {one.id: vars(one) for one in priced.result()}
+    prices = {price.id: price for price in priced.result()}
+    descriptions = {id_: Description(id_) for id_ in prices} | described.result()
     flats = [
-        Flat(
-            **descriptions.get(id_, {"id": id_}),
-            **{
-                name: value
-                for name, value in prices.get(id_, {}).items()
-                if name not in ("id", "version")
-            },
-            growth_percent=grown.result().get(id_),
-        )
-        for id_ in descriptions.keys() | prices.keys()
+        Flat.of(description, prices.get(id_), grown.result().get(id_))
+        for id_, description in descriptions.items()
+        if description
     ]
     flats.sort(key=lambda flat: (natural_order(flat.building), natural_order(flat.number), flat.id))
     return PlacePrices(

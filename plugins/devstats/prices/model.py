@@ -30,6 +30,11 @@ class Flat(Description):
     currency: str | None = None
     growth_percent: float | None = None
 
+    @classmethod
+    def of(cls, description: Description, price: Price | None, growth: float | None) -> "Flat":
+        priced = {n: v for n, v in vars(price).items() if n != "version"} if price else {}
+        return cls(**vars(description) | priced, growth_percent=growth)
+
 
 @dataclass(frozen=True)
 class PriceRange:

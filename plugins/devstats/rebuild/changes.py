@@ -104,7 +104,8 @@ def _fate(job: Job, binding: Binding, drop_unlogged: bool) -> pl.Expr:
         .otherwise(pl.lit("carried"))
     )
     if stream.kind.is_history:
-        # A fact is replaced only by its own record. The first release did not note which that was.
+        # A fact from an earlier record stays. Facts stored by 0.1.0 have no offset to tell that by,
+        # so they are replaced only if the log is whole.
         is_of_unknown_record = pl.col("KafkaOffset#stored") < 0
         stands = _arrived_earlier(stream) & ~(is_of_unknown_record & is_log_whole)
         special = pl.when((kind == "damaged") & stands).then(unlogged)

@@ -37,6 +37,12 @@ class Job:
         return self.state.phase == "swapping" and self.in_use().uuid == self.state.incoming.table_id
 
     @property
+    def is_being_undone(self) -> bool:
+        state, standby = self.state, self.standby()
+        has_its_table = standby is not None and standby.uuid == state.incoming.table_id
+        return state.is_undo and state.phase != "done" and has_its_table
+
+    @property
     def is_undone(self) -> bool:
         return self.state.phase == "done" and self.state.is_undo
 

@@ -49,12 +49,18 @@ def prepare(job: Job, mapping: Mapping, drop_unlogged: bool) -> Binding:
     if standby and _can_resume(job, stream, in_use, standby, drop_unlogged):
         log.info("%s: going on from %s", job.name, standby.name)
         return bind(job.servers, stream, table=standby.name)
+    if job.is_being_undone:
+        raise Fatal(
+            f"An undo of {job.name} is unfinished, and a rebuild would drop the table that it is "
+            f"bringing back. Run `devstats rebuild {job.name} --undo`, "
+            f"or else drop {stream.standby_table} yourself."
+        )
     sides = (job.state.incoming.table_id, job.state.outgoing.table_id)
     if standby and not standby.is_ours and standby.uuid not in sides:
         raise Fatal(
             f"devstats needs the name {standby.name}, and did not create that table. Rename it."
         )
-    # Nothing is dropped for a rebuild that could not begin.
+    # The former table is dropped only once it is known that the topics are there.
     for name in job.servers.settings.topics(stream):
         job.servers.kafka.topic(name)
     job.execute(ddl.drop_table(stream.standby_table))
@@ -71,28 +77,20 @@ def fill(job: Job, binding: Binding) -> list[str]:
     """Returns warnings. Raises unless the table would pass a backfill's confirmation."""
     ranges = job.catch_up(binding)
     if confirmation.has_too_many(binding, ranges, job.state.rejected, job.state.read):
-        said = (
-            f"{job.state.rejected} of {job.state.read} records gave no row, so nothing was swapped."
-        )
         job.save(phase="done", incoming=NO_TABLE, outgoing=NO_TABLE)
         raise Fatal(
-            f"{said}\nSee `devstats dlq list` and `devstats inspect {job.name}`. "
+            f"{job.state.rejected} of {job.state.read} records gave no row, so nothing was "
+            f"swapped.\nSee `devstats dlq list` and `devstats inspect {job.name}`. "
             "Fix the cause, or discard them, then rebuild again."
         )
-    return [warning for part in ranges for warning in part.warnings] + confirmation.check_columns(
-        binding
-    )
+    warnings = [warning for part in ranges for warning in part.warnings]
+    return warnings + confirmation.check_columns(binding)
 
 
 def reverse(job: Job) -> None:
     """Makes the former table the incoming one."""
     state, standby = job.state, job.standby()
-    if (
-        state.is_undo
-        and state.phase != "done"
-        and standby
-        and standby.uuid == state.incoming.table_id
-    ):
+    if job.is_being_undone:
         return
     tables = (job.in_use().uuid, standby.uuid if standby else None)
     if state.phase != "done" or tables != (state.incoming.table_id, state.outgoing.table_id):
@@ -122,7 +120,7 @@ def _can_resume(
 def _statements(stream: Stream, in_use: Table) -> list[str]:
     name = stream.standby_table
     if not in_use.is_ours or catalog.engine_faults(stream, in_use):
-        return [ddl.create_table(stream, name)]
+        return [ddl.create_table(stream, name, in_use.computed)]
     differing = [
         c for c in stream.columns.values() if in_use.columns.get(c.name) != stream.sql_type(c)
     ]

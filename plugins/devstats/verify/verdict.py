@@ -61,7 +61,7 @@ class Verdict:
         """Only what can help."""
         steps = []
         if self.rebuild_command:
-            steps.append(f"Run `{self.rebuild_command}`.")
+            steps.append(f"Run `{self.rebuild_command}`, then verify again.")
         elif self.repairable:
             steps.append(f"Run `devstats verify {self.stream} --repair`.")
         if self.unread:

@@ -93,8 +93,8 @@ def a_200_that_is_not_the_servers(arena):
 
 def a_body_limit_appears(arena):
     def limit(forward):
-        # Above one row and below five.
-        limited = body_limit(5500)
+        # Above one row and below five, of snapshots and of facts.
+        limited = body_limit(6100)
         arena.proxy.always = lambda send, body: (
             limited(send, body) if re.search(ROW_INSERT, body) else send()
         )

@@ -4,10 +4,14 @@ import random
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from operator import length_hint
 from pathlib import Path
 
+from tests.support import cluster
 from tests.support.cluster import running_servers
 from tests.support.proxy import Proxy
 from tests.support.site import Site
@@ -17,43 +21,52 @@ from tests.system.faults.rounds import Arena
 
 ROUNDS_A_SITE = 10
 LANES = 3
+MAX_FAILURES = 10
 
 
-def play(home, pairs, dice):
+def play(home, waiting, dice):
     """Yields each round once it has been checked. A site serves several, so faults pile up."""
-    for first in range(0, len(pairs), ROUNDS_A_SITE):
-        with Site(home, partitions=3) as site, Proxy(home.addresses) as proxy:
-            arena = Arena(site, proxy, dice)
-            for job, fault in pairs[first : first + ROUNDS_A_SITE]:
-                before = arena.records
-                try:
-                    arena.play(
-                        job, fault, Objects if fault is faults.replay_races_live_writers else None
-                    )
-                except BaseException as error:
-                    error.add_note(f"in {fault.__name__}, during {job}")
-                    raise
-                yield job, fault.__name__, arena.records - before
+    with Site(home, partitions=3) as site, Proxy(home.addresses) as proxy:
+        arena = Arena(site, proxy, dice)
+        for job, fault in islice(waiting, ROUNDS_A_SITE):
+            before, name = arena.records, f"{fault.__name__}, during {job}"
+            kind = Objects if fault is faults.replay_races_live_writers else None
+            try:
+                arena.play(job, fault, kind)
+            except Exception as error:
+                error.add_note(f"FAILED: {name}")
+                raise
+            print(name, flush=True)
+            yield fault.__name__, arena.records - before
 
 
 def lane(pairs, seed):
-    """Rounds mostly wait, so several lanes run side by side, each with its own three brokers."""
-    played = []
+    """Rounds mostly wait, so several lanes run side by side, each with its own three brokers.
+
+    A failure is printed at once. The lane goes on, so that one long run shows them all.
+    """
+    played, failures, waiting, dice = [], 0, iter(pairs), random.Random(seed)
     with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder), brokers=3) as home:
-        for job, fault, records in play(home, pairs, random.Random(seed)):
-            print(f"{fault}, during {job}", flush=True)
-            played.append((fault, records))
-    return played
+        while length_hint(waiting) and failures < MAX_FAILURES:
+            try:
+                played.extend(play(home, waiting, dice))
+            except Exception:
+                failures += 1
+                traceback.print_exc()
+                cluster.start(home)
+    return played, failures
 
 
 def main(count=520, seed=1):
     began, pairs = time.monotonic(), (faults.PAIRS * count)[:count]
     random.Random(seed).shuffle(pairs)
     with ThreadPoolExecutor(LANES) as threads:
-        lanes = [threads.submit(lane, pairs[n::LANES], f"{seed} {n}") for n in range(LANES)]
-        played = [one for finished in as_completed(lanes) for one in finished.result()]
+        lanes = list(threads.map(lambda n: lane(pairs[n::LANES], f"{seed} {n}"), range(LANES)))
+    played = [one for rounds, _ in lanes for one in rounds]
     for fault, times in sorted(Counter(fault for fault, _ in played).items()):
         print(f"{times:4} {fault}")
+    if failures := sum(failed for _, failed in lanes):
+        sys.exit(f"{len(played)} of {count} rounds passed. See the {failures} failures above.")
     print(
         f"{len(played)} faults, {sum(records for _, records in played)} records, seed {seed}, "
         f"{time.monotonic() - began:.0f} s: no row lost, regressed or doubled."

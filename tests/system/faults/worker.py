@@ -49,9 +49,9 @@ def start(arguments, environment, log, mutation=None):
 
 def _run(arguments, environment, log, mutation):
     os.environ.update(environment)
-    with log.open("w") as output:
-        os.dup2(output.fileno(), 1)
-        os.dup2(output.fileno(), 2)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
     # A window for each partition, in several batches, so that a fault has both around it.
     range_reader.RECORDS_READ_TOGETHER, writer.INSERTS_A_BATCH = 0, 2
     window.CHUNK_RECORDS = 10

@@ -27,8 +27,9 @@ FROM (
             max(Amount) AS Highest,
             ifNull(sum(PerMeter), 0) AS PerMeterSum,
             count(PerMeter) AS Measured,
+            -- Zero is no price, so a move to it or from it is no step.
             sumIf(Amount, if(OnDay = FromDay, Before, Amount) > 0) AS NewSum,
-            sum(if(OnDay = FromDay, Before, Amount)) AS OldSum,
+            sumIf(if(OnDay = FromDay, Before, Amount), Amount > 0) AS OldSum,
             min(Currency) AS LowestCurrency,
             ifNull(LowestCurrency != max(Currency), false) AS IsMixed,
             max(OnDay = FromDay AND Switches) AS Switched,

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from devstats.clickhouse.ledger import WHOLE_RUN, Entry
 from devstats.contracts.mapping import Mapping
+from devstats.contracts.streams import PRICES
 from devstats.health.model import Finding, Health, dag_of
 from devstats.settings import Settings
 
@@ -89,8 +90,11 @@ def _takes_over(later: Entry, failed: Entry) -> bool:
 def _mends(later: Entry, verified: Entry) -> bool:
     if later.dimension != verified.dimension or later.outcome in UNFINISHED:
         return False
-    if later.job == "verify" or (later.job, later.outcome) == ("rebuild", "confirmed"):
+    if later.job == "verify":
         return True
+    if (later.job, later.outcome) == ("rebuild", "confirmed"):
+        # A rebuild keeps an invented fact unless it is told otherwise.
+        return (verified.dimension, verified.outcome) != (PRICES.name, "needs-rebuild")
     # Only a replay that read the whole log, and did not resume, has rewritten every row.
     has_read_all = later.from_log_start and later.read >= verified.read
     return verified.outcome == "differs" and later.outcome == "confirmed" and has_read_all
@@ -105,10 +109,11 @@ def _with_rerun(finding: Finding, entry: Entry, names: list[str], mapping: Mappi
         # Only the DAG loads prices, and it needs at least one dimension.
         dag = "dimension_backfill"
         conf = {"dimensions": dimensions or [mapping.dimensions[0].name], "prices": True}
+    # The ledger does not have them, and without `--undo` or `--no-swap` it is another job.
+    options = " Give it the options that it had." if entry.job == "rebuild" else ""
     if dag:
         with_conf = f" with conf {json.dumps(conf)}" if conf else " again"
-        return replace(
-            finding, action=f"Remove the cause, then trigger {dag}{with_conf}.", dag=dag, conf=conf
-        )
+        action = f"Remove the cause, then trigger {dag}{with_conf}.{options}"
+        return replace(finding, action=action, dag=dag, conf=conf)
     command = " ".join(["devstats", entry.job, *names])
-    return replace(finding, action=f"Remove the cause, then run `{command}`.")
+    return replace(finding, action=f"Remove the cause, then run `{command}`.{options}")

@@ -76,7 +76,8 @@ def gaps(health: Health, settings: Settings) -> Iterator[Finding]:
             items=tuple(gap.ids),
             grace_seconds=settings.gap_seconds,
             needs_attention=gap.overdue > 0,
-            extent=(gap.count,),
+            # Neither has grown only while the very same ids are overdue.
+            extent=(gap.fingerprint, -gap.fingerprint),
             dag=None if action else "dimension_backfill",
             conf={} if action else {"dimensions": [gap.dimension]},
         )
