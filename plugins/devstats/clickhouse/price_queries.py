@@ -163,11 +163,10 @@ class Scope:
 
     def growth(self) -> dict[str, float | None]:
         """The growth in percent of each object that has an event."""
-        sql = f"""SELECT PropertyObjectId, argMax(tuple(GrowthPercent), Version).1 AS Growth
-                  FROM {self._view("price_history")} WHERE {self._by_then("ChangedAt")}
-                  GROUP BY PropertyObjectId"""
-        rows = self.database.select(dict, sql, **self._values)
-        return {row["PropertyObjectId"]: row["Growth"] for row in rows}
+        rows = self.database.select(
+            dict, f"SELECT * FROM {self._view('_latest_growth')}", **self._values
+        )
+        return {row["PropertyObjectId"]: row["GrowthPercent"] for row in rows}
 
     def index(self) -> list[IndexDay]:
         day = f"toDate32({AT}, '{self.views.mapping.time_zone}')"
@@ -194,4 +193,5 @@ class Scope:
         group = f"{self.place.dimension}Id"
         is_object = self.place.dimension == OBJECT
         members = "{id:UUID}" if is_object else self.views.query("_members", group=group)
-        return f"({self.views.query(name, members, group=group)})"
+        query = self.views.query(name, members, group=group, by_then=self._by_then("ChangedAt"))
+        return f"({query})"

@@ -11,11 +11,8 @@ SELECT
     f.CurrencyName AS CurrencyName,
     f.CurrencySign AS CurrencySign,
     f.Source AS Source,
-    multiIf(s.Earliest.1 > 0, s.Earliest.1, s.Positive.1 > 0, s.Positive.1, NULL) AS FirstPrice,
-    if(if(s.Earliest.1 > 0, s.Earliest.2 = f.CurrencyId,
-          s.Positive.2 = f.CurrencyId AND f.Version >= s.Positive.3),
-       round(toFloat64(f.NewPrice - FirstPrice) * 100 / toFloat64(FirstPrice), 2),
-       NULL) AS GrowthPercent,
+    s.Baseline AS FirstPrice,
+    $_growth AS GrowthPercent,
     coalesce(f.AreaTotal, f.ObjectArea) AS TotalArea,
     f.TenantId AS DeveloperId, d.Name AS DeveloperName,
     f.ProjectId AS ProjectId, p.Name AS ProjectName,
@@ -30,16 +27,8 @@ FROM (
         coalesce(LayoutId, ObjectLayoutId) AS InLayout
     FROM $_points
 ) AS f
--- The price before the first event, and the first price above zero that an event sets. It is a
--- join because a filter on the object would not pass through a window.
-LEFT JOIN (
-    SELECT
-        PropertyObjectId,
-        argMin((ifNull(OldPrice, 0), CurrencyId), Version) AS Earliest,
-        argMinIf((NewPrice, CurrencyId, Version), Version, NewPrice > 0) AS Positive
-    FROM $_points
-    GROUP BY PropertyObjectId
-) AS s ON s.PropertyObjectId = f.PropertyObjectId
+-- It is a join because a filter on the object would not pass through a window.
+LEFT JOIN $_baselines AS s ON s.PropertyObjectId = f.PropertyObjectId
 LEFT JOIN $dim_developer AS d ON d.Id = f.TenantId
 LEFT JOIN $dim_project AS p ON p.Id = f.ProjectId
 LEFT JOIN $dim_building AS b ON b.Id = f.InBuilding
