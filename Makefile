@@ -33,7 +33,7 @@ check: lint
 
 # Each worker starts servers of its own. Much of a test's time is waiting, so three fill two cores.
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 FAULTS ?= 520
 soak: install

@@ -22,7 +22,7 @@ LOADERS = {
     "ceiling": "The server's ceiling",
 }
 # These are for orientation, and the baseline is slow, so they run in the first round only.
-RUN_ONCE = ("library", "operator", "ceiling")
+RUN_ONCE = ("command_line_large", "table_engine_large", "library", "operator", "ceiling")
 HEADLINE_WORKLOADS = ("catalogue", "history", "prices")
 # Each shape, and the plain form that it is compared with.
 SHAPES = {

@@ -32,6 +32,11 @@ def pytest_configure(config):
     releases.chosen = {server: config.getoption(server) for server in releases.chosen}
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: ("system" not in item.path.parts, "unit" in item.path.parts))
+
+
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
     with running_servers(tmp_path_factory.mktemp("sandbox")) as home:

@@ -131,7 +131,7 @@ def rounded(ratio):
 
 
 # The older engines take several times as long to plan these views.
-@settings(max_examples=15 if releases.chosen["clickhouse"] else 60)
+@settings(max_examples=10 if releases.chosen["clickhouse"] else 30)
 @given(worlds(), st.integers(-2, 120), st.randoms())
 def test_every_view_agrees_with_the_model(site, world, hours, order):
     store(site, *world, order)

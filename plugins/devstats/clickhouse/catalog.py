@@ -103,6 +103,7 @@ class _Listing:
 
 
 def read(database: Database) -> Catalog:
+    # Views are listed apart: for `engine_full`, the server would parse each one's long query.
     [listing] = database.select(
         _Listing,
         """SELECT
@@ -111,7 +112,14 @@ def read(database: Database) -> Catalog:
                (SELECT groupArray((name, uuid, comment, engine_full, sorting_key, partition_key,
                                    dependencies_table)::Tuple(String, UUID, String, String, String,
                                                               String, Array(String)))
-                FROM system.tables WHERE database = {db:String}) AS Tables,
+                FROM (
+                    SELECT name, uuid, comment, engine_full, sorting_key, partition_key,
+                           dependencies_table
+                    FROM system.tables WHERE database = {db:String} AND engine != 'View'
+                    UNION ALL
+                    SELECT name, uuid, comment, '', '', '', dependencies_table
+                    FROM system.tables WHERE database = {db:String} AND engine = 'View'
+                )) AS Tables,
                (SELECT groupArray([table, name, type, default_kind, default_expression])
                 FROM system.columns WHERE database = {db:String}) AS Columns""",
         db=database.name,

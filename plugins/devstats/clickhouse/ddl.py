@@ -35,8 +35,8 @@ COMPUTED = {
     ],
 }
 INDEXES = {SNAPSHOT: [], FACT: ["recent StoredAt TYPE minmax GRANULARITY 8"]}
-# One object's facts are found among millions, so they are read in small granules.
-SETTINGS = {SNAPSHOT: "", FACT: ", index_granularity = 1024"}
+# A project's facts are scattered among millions, so they are read in small pieces.
+SETTINGS = {SNAPSHOT: "", FACT: ", index_granularity = 256, min_compress_block_size = 4096"}
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ def test_no_row_is_lost_regressed_or_doubled(home):
     pairs = [pair for pair in faults.PAIRS if pair[1] in faults.KILLS]
     pairs += [dice.choice([pair for pair in faults.PAIRS if pair[1] is fault]) for fault in others]
     dice.shuffle(pairs)
-    assert len(list(soak.play(home, pairs, dice))) == 27
+    waiting = iter(pairs)
+    assert len([played for _ in range(3) for played in soak.play(home, waiting, dice)]) == 27
 
 
 @pytest.mark.parametrize("job", ["backfill", "live"])
