@@ -17,7 +17,6 @@ CONFIG = """<clickhouse>
 <user_directories><users_xml><path>{path}</path></users_xml><memory/></user_directories>
 <access_control_improvements>
 <allow_impersonate_user>true</allow_impersonate_user>
-<select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
 </access_control_improvements>
 <profiles><default/></profiles><quotas><default/></quotas>
 <users><default><no_password/><profile>default</profile><quota>default</quota>

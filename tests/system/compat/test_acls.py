@@ -68,7 +68,7 @@ def test_one_that_is_lacking_is_named(site, lacking):
         result = site.cli(*command.split(), exits=1, **loader)
         said = " ".join((result.stdout + result.stderr).split())
         assert f"{lacking[1]} on the {lacking[0].lower()}" in said, command
-        assert result.seconds < 20
+        assert "Retrying" not in said, command
 
 
 def test_the_optional_one_is_named_and_stops_nothing(site):

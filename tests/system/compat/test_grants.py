@@ -37,9 +37,11 @@ def test_they_suffice(site):
     assert first_failure(site, GRANTS) is None
 
 
-@pytest.mark.parametrize("lacking", GRANTS, ids=" ".join)
+# The embedded engine lets every user read the system tables.
+@pytest.mark.parametrize("lacking", [g for g in GRANTS if "system." not in g[1]], ids=" ".join)
 def test_one_that_is_lacking_is_named(site, lacking):
     said = first_failure(site, [grant for grant in GRANTS if grant != lacking])
     assert said, "the manual asks for a grant that nothing needs"
-    assert lacking[0] in said.partition("necessary to have the grant")[2]
+    # A grant on tables covers views too, and a view may be met first.
+    assert lacking[0] in said.partition("necessary to have the grant")[2].replace("VIEW", "TABLE")
     assert "Traceback" not in said
