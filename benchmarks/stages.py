@@ -20,10 +20,8 @@ STAGES = ("Read from Kafka", "Parse", "Choose, validate and make the rows")
 def _microseconds(name):
     rig = Rig(WORKLOADS[name])
     rig.clear()
-    binding, parser = (
-        bind(rig.servers, rig.workload.stream),
-        Parser({fold(path[0]) for c in rig.workload.stream.fields for path in c.paths}),
-    )
+    binding = bind(rig.servers, rig.workload.stream)
+    parser = Parser({fold(path[0]) for c in binding.stream.fields for path in c.paths})
     [part] = freeze(binding)
 
     def cpu(pipeline):

@@ -64,11 +64,6 @@ def bootstrap(home):
     return ",".join(f"{HOST}:{ports[name]}" for name in ports if name.startswith("kafka"))
 
 
-def send(home, server, number):
-    for process in processes.find(home, server):
-        os.kill(process.pid, number)
-
-
 @contextmanager
 def frozen(home, server):
     victims = processes.find(home, server)
@@ -83,7 +78,8 @@ def frozen(home, server):
 
 def kill(home, server, number=signal.SIGKILL):
     victims = processes.find(home, server)
-    send(home, server, number)
+    for process in victims:
+        process.send_signal(number)
     for process in victims:
         process.wait(60)
 
@@ -100,7 +96,7 @@ def cut_back(site, partition, sizes):
         os.truncate(segment(site, partition, stream), size)
     start(site.home)
     if releases.chosen["kafka"]:
-        # A lone Kafka 3 node comes back from a crash with no election. An orderly stop brings one.
+        # A single Kafka 3 broker keeps its leader epoch after a crash. An orderly stop raises it.
         kill(site.home, "kafka", signal.SIGTERM)
         start(site.home)
     site.producer.close()

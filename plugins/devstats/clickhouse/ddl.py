@@ -77,7 +77,7 @@ class Dialect:
 
 
 def create_table(stream: Stream, name: str, computed: Mapping[str, str] = {}) -> str:
-    """`computed` has a former table's expressions. Their types follow from the new columns."""
+    """`computed` has MATERIALIZED and ALIAS columns to keep. The server infers their types."""
     ours = {*stream.columns, *(column.split()[0] for column in COMPUTED[stream.kind])}
     parts = [
         *(_definition(stream, column) for column in stream.columns.values()),

@@ -153,7 +153,7 @@ class Scope:
         return self.database.select(Price, sql, **self._values)
 
     def descriptions(self) -> dict[str, Description | None]:
-        """None for an object that an event places here, and its snapshot elsewhere."""
+        """By id. None for an object that was once in this place, and is now in another."""
         sql = f"""SELECT PropertyObjectId AS Id, Number, Floor, TotalArea AS Area,
                          Status, IsRemoved, BuildingId, BuildingName AS Building,
                          toBool(ifNull({self._is_member}, true)) AS IsHere

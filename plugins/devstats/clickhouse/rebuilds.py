@@ -33,7 +33,8 @@ class State:
     rejected: int = 0
     step: int = 0
     together: list[str] = field(default_factory=list)
-    """The streams of the command that swapped this one, until it has swapped them all."""
+    """All the streams of a command that names several. Emptied once it has finished them all, so
+    that a repeat after a failure can skip those that it has swapped."""
 
 
 def read(database: Database, stream: str) -> State | None:

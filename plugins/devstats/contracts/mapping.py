@@ -18,7 +18,7 @@ from devstats.errors import BadUsage
 RESERVED_COLUMNS = ("SourceVersion", REMOVED_COLUMN, "Precedence", "StoredAt")
 # These are words of the command line and of our metrics.
 RESERVED_STREAMS = ("dimensions", "watchdog")
-# How alike two names are that differ by one letter, as `Project` and `Projects` do.
+# Names this alike, from 0 to 1, are taken for a typing mistake: `Projects` for `Project`.
 A_SLIP_APART = 0.9
 
 

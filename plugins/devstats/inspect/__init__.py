@@ -21,7 +21,7 @@ class Inspection:
     surveys: list[Survey]
     missing_topics: list[str]
     unreadable: list[str]
-    """The streams whose records give no row, even by the suggestion."""
+    """The streams whose records give no row, even with the suggested mapping."""
     suggestion: str = field(repr=False)
     """A mapping file: the one that was used, with what the sample says that it lacks."""
 

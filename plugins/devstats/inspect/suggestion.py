@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 
 from devstats.contracts.declaration import REMOVED_COLUMN, Column, Stream
@@ -49,10 +50,12 @@ FITS = {
 
 def improved(mapping: Mapping, name: str, records: Sequence[Record]) -> Mapping:
     """Each step reads the records by the mapping as the steps before left it."""
+    # Most steps change nothing, and the same declaration gives the same survey.
+    survey_by = cache(lambda stream: survey(Decoder(stream), records))
     steps = (_find_body, _find_identity, _fill_columns, _mark_removals, _add_columns)
     for step in steps if records else ():
         stream = mapping.named(name)
-        mapping = step(mapping, stream, survey(Decoder(stream), records), records)
+        mapping = step(mapping, stream, survey_by(stream), records)
     return mapping
 
 

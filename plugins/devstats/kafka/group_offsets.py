@@ -37,7 +37,10 @@ class GroupOffsets:
 
     @contextmanager
     def _request(self) -> Iterator[None]:
-        """Without the group's ACL a request just times out. An event says why, and only once."""
+        """Without the group's ACL a request just times out.
+
+        The driver reports the denial once, as an event, so it is kept for later failures.
+        """
         with self._lock:
             self._take_events()
             try:

@@ -109,7 +109,8 @@ def _with_rerun(finding: Finding, entry: Entry, names: list[str], mapping: Mappi
         # Only the DAG loads prices, and it needs at least one dimension.
         dag = "dimension_backfill"
         conf = {"dimensions": dimensions or [mapping.dimensions[0].name], "prices": True}
-    # The ledger does not have them, and without `--undo` or `--no-swap` it is another job.
+    # The ledger does not keep options, and a rebuild without its `--undo` or `--no-swap` would
+    # do something else.
     options = " Give it the options that it had." if entry.job == "rebuild" else ""
     if dag:
         with_conf = f" with conf {json.dumps(conf)}" if conf else " again"

@@ -76,7 +76,8 @@ def gaps(health: Health, settings: Settings) -> Iterator[Finding]:
             items=tuple(gap.ids),
             grace_seconds=settings.gap_seconds,
             needs_attention=gap.overdue > 0,
-            # Neither has grown only while the very same ids are overdue.
+            # An acknowledgement holds until a number here grows. Any change of the hash makes one
+            # of these two grow, so it holds only for the very same overdue ids.
             extent=(gap.fingerprint, -gap.fingerprint),
             dag=None if action else "dimension_backfill",
             conf={} if action else {"dimensions": [gap.dimension]},
