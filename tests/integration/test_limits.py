@@ -108,12 +108,14 @@ def test_a_closed_stdout_is_no_traceback(site, redirection):
     assert not re.search("Traceback|Exception|Error", said)
 
 
-def test_ctrl_c_during_start_up_is_no_traceback(site):
-    process = site.start("consume", "dimensions")
-    libraries = psutil.Process(process.pid).memory_maps
-    until(lambda: any("msgspec" in library.path for library in libraries()), pause=0.002)
-    os.kill(process.pid, signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=20)[1]
+def test_ctrl_c_during_start_up_ends_the_command_with_no_traceback(site, tmp_path):
+    # A pipe in place of a settings file holds the command after its imports, before its work.
+    os.mkfifo(settings := tmp_path / "settings")
+    process = site.start("consume", "dimensions", kafka_config="", kafka_config_file=settings)
+    with settings.open("w") as pipe:
+        pipe.write("{}")
+        process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=20)[1], process.returncode) == ("", -signal.SIGINT)
 
 
 def test_a_kafka_property_that_takes_a_function_is_bad_usage(site):
