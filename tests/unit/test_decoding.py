@@ -16,6 +16,7 @@ from devstats.contracts.mapping import parse
 from devstats.contracts.streams import DIMENSIONS, PRICES, STREAMS
 from devstats.decoding import message_ids, values
 from devstats.decoding.decoder import Decoder
+from tests.support import fuzzing
 from tests.support.decoding import OBJECTS, outcome, outcomes, record
 from tests.support.forms import BAD_PRICES, BAD_SNAPSHOTS, FORMS, renamed
 from tests.support.samples import encode, guid, named, price, snapshot, without
@@ -258,3 +259,10 @@ def test_a_name_that_json_escapes_and_a_lone_surrogate_harm_no_other_field():
     found = outcomes([record(odd), record(lone), record(snapshot(3))], named("PropertyObject"))
     assert (found[0]["Floor"], found[2]["Id"]) == (9, guid(3))
     assert "is not JSON" in found[1] or found[1]["Status"] is None
+
+
+def test_the_fuzzer_starts_from_inputs_that_pass_its_check():
+    seeds = fuzzing.seeds()
+    assert seeds
+    for seed in seeds:
+        fuzzing.check(seed)
