@@ -114,7 +114,7 @@ def test_an_analyst_of_one_developer_sees_no_other_tenants_row_in_any_view(shop)
 
     seen = {}
     for view, query in Views(BUILT_IN, {}).definitions().items():
-        for place in (PROJECT, BUILDING, RIVALS_PROJECT, RIVALS_BUILDING):
+        for place in (PROJECT, BUILDING, guid(1), RIVALS_PROJECT, RIVALS_BUILDING, guid(20)):
             arguments = [f"id = '{place}'"] * ("{id:" in query) + ["at = '2030-01-01'"] * (
                 "{at:" in query
             )

@@ -172,6 +172,14 @@ def test_every_view_agrees_with_the_model(site, world, hours, order):
         for r in history
     } == {key: (amount, rounded(growth)) for key, (amount, growth) in model.history().items()}
     assert held("current_price") == model.current()
+    for row in history[:1]:
+        one = row["PropertyObjectId"]
+        for view in ("price_history", "current_price"):
+            assert site.select(
+                f"SELECT * FROM $db.{view}_of(id = '{one}') ORDER BY Version"
+            ) == site.select(
+                f"SELECT * FROM $db.{view} WHERE PropertyObjectId = '{one}' ORDER BY Version"
+            )
     then = f"at = '{at:%Y-%m-%d %H:%M:%S}'"
     assert held(f"price_as_of({then})") == model.as_of(lambda time: time <= at)
     assert held(f"project_prices_as_of(id = '{PROJECT}', {then})") == model.as_of(
@@ -189,7 +197,19 @@ def test_every_view_agrees_with_the_model(site, world, hours, order):
     check_index(f"building_price_index_of(id = '{guid(BUILDINGS[0])}')", members)
 
 
-@pytest.mark.parametrize("view", ["price_history", "current_price"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        "price_history_of(id = '{}')",
+        "current_price_of(id = '{}')",
+        pytest.param(
+            "price_history WHERE PropertyObjectId = '{}'", marks=pytest.mark.current_engine
+        ),
+        pytest.param(
+            "current_price WHERE PropertyObjectId = '{}'", marks=pytest.mark.current_engine
+        ),
+    ],
+)
 def test_one_object_is_found_without_reading_every_fact(site, view):
     facts = "fact_property_object_price_history"
     site.sql(
@@ -197,7 +217,5 @@ def test_one_object_is_found_without_reading_every_fact(site, view):
             SELECT generateUUIDv4(), number FROM numbers(50000)"""
     )
     [one] = site.column(f"SELECT PropertyObjectId FROM $db.{facts} LIMIT 1")
-    plan = site.select(
-        f"EXPLAIN ESTIMATE SELECT * FROM $db.{view} WHERE PropertyObjectId = '{one}'"
-    )
+    plan = site.select(f"EXPLAIN ESTIMATE SELECT * FROM $db.{view.format(one)}")
     assert 0 < sum(step["rows"] for step in plan if step["table"] == facts) < 5000

@@ -32,6 +32,9 @@ class Views:
         """Each view's query, by its name."""
         names = sorted(name for name in _files() if not name.startswith("_"))
         views = {name: self.query(name) for name in names}
+        # Older servers do not carry a filter on the object down to the fact table.
+        for name in ("price_history", "current_price"):
+            views[f"{name}_of"] = self.query(name, "{id:UUID}")
         for level, group in LEVELS.items():
             views[f"{level}_price_index"] = self.query("_price_index", group=group)
             members = self.query("_members", group=group)
