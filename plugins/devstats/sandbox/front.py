@@ -15,6 +15,7 @@ import secrets
 import sys
 import time
 from collections.abc import Callable
+from compression import zstd
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from devstats.sandbox.home import HOST, Home
 DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     "identity": bytes,
     "gzip": gzip.decompress,
+    "zstd": zstd.decompress,
     # As a file, since the driver sends a frame for each block and `decompress` reads only one.
     "lz4": lambda frames: lz4.frame.open(io.BytesIO(frames)).read(),
 }
