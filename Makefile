@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Airflow 3.4 refuses Python 3.15.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -7,8 +8,8 @@ BIN := $(VENV)/bin
 install: $(VENV)/installed
 
 # uv resolves Airflow's dependencies in seconds, where pip takes minutes.
-$(VENV)/installed: setup.cfg
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/installed: setup.cfg .python-version
+	$(PYTHON) -m venv --clear $(VENV)
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[airflow,sandbox,dev]'
 	touch $@
@@ -77,9 +78,8 @@ browser: install
 
 # Needs PostgreSQL's initdb and postgres, and redis-server, on PATH.
 # An environment of its own, since the Celery provider holds some packages back.
-# Provider 3.26 cannot import Celery 5.7.
 celery: install
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-celery
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-celery --editable '.[airflow,sandbox,dev]' \
-		apache-airflow-providers-celery apache-airflow-providers-postgres 'celery[redis]<5.7'
+		apache-airflow-providers-celery apache-airflow-providers-postgres 'celery[redis]'
 	.venv-celery/bin/pytest tests/system/extended/test_celery.py

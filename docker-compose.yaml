@@ -6,7 +6,7 @@ x-airflow: &airflow
   build:
     context: .
     dockerfile_inline: |
-      FROM apache/airflow:3.4.1
+      FROM apache/airflow:3.4.1-python3.14
       COPY requirements.txt /
       RUN pip install --no-cache-dir apache-airflow==3.4.1 -r /requirements.txt
   volumes:

@@ -88,7 +88,7 @@ def _on_its_own(run: Run, dimension: str) -> Iterator[None]:
     """One dimension's failure spares the others, unless a server is gone for them all."""
     try:
         yield
-    except (Stopped, Blocked, BadUsage):
+    except Stopped, Blocked, BadUsage:
         raise
     except DevstatsError as error:
         log.error("%s: failed: %s", dimension, error)

@@ -12,7 +12,7 @@ def run(*command, **options):
     return result.stdout
 
 
-def new_environment(folder, *requirements):
-    run(*UV, "venv", "--python", sys.executable, folder)
+def new_environment(folder, *requirements, python=sys.executable):
+    run(*UV, "venv", "--clear", "--python", python, folder)
     run(*UV, "pip", "install", "--python", folder, *requirements)
     return folder / "bin"

@@ -1,20 +1,27 @@
 """The sandbox's front on an old `chdb`, which has no streamed insert and no parameters."""
 
+import subprocess
 import sys
+from multiprocessing import Pipe
 from pathlib import Path
 from threading import Lock
-
-import chdb
 
 from devstats.sandbox.engine import INSERT_WITH_DATA
 from devstats.sandbox.front import Front
 from devstats.sandbox.home import Home
 
+OLD_PYTHON, HOME = sys.argv[1:]
+SCRIPT = Path(__file__).with_name("old_chdb.py")
+
 
 class OldEngine:
     def __init__(self, folder):
-        self._connection, self._lock = chdb.connect(str(folder)), Lock()
-        self._file = folder / "insert.bin"
+        self._pipe, far_end = Pipe()
+        with far_end:
+            command = [OLD_PYTHON, "-P", SCRIPT, folder, str(far_end.fileno())]
+            self._process = subprocess.Popen(command, pass_fds=[far_end.fileno()])
+        self._lock, self._file = Lock(), folder / "insert.bin"
+        self._run("SELECT 1")
 
     def execute(self, statement):
         with self._lock:
@@ -40,8 +47,11 @@ class OldEngine:
         )
 
     def _run(self, sql, data_format="TSV"):
-        return self._connection.query(sql, data_format).bytes()
+        self._pipe.send((sql, data_format))
+        if isinstance(answer := self._pipe.recv(), Exception):
+            raise answer
+        return answer
 
 
 if __name__ == "__main__":
-    Front(Home(Path(sys.argv[1])), OldEngine).serve_forever()
+    Front(Home(Path(HOME)), OldEngine).serve_forever()

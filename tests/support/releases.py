@@ -1,6 +1,7 @@
 """Older releases of the two servers, which `pytest --clickhouse 24.8 --kafka 3.9.1` runs on."""
 
 import os
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tests.support.installing import new_environment
 from tests.support.manual import ROOT
 
 ENGINES = {"24.8": "chdb==3.2.0", "25.8": "chdb==4.0.2"}
+# No chdb with the 24.8 engine was built for 3.14. uv finds such a Python, or downloads one.
+ENGINES_PYTHON = ">=3.11,<3.14"
 
 chosen = {"clickhouse": None, "kafka": None}
 """None is the sandbox's own release."""
@@ -22,9 +25,10 @@ def front_command(version):
     folder.parent.mkdir(exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not (installed := folder / "installed").exists():
-            new_environment(folder, ENGINES[version], "lz4", "--editable", ROOT)
+            new_environment(folder, ENGINES[version], python=ENGINES_PYTHON)
             installed.touch()
-    return [str(folder / "bin" / "python"), str(Path(__file__).with_name("old_front.py"))]
+    front = Path(__file__).with_name("old_front.py")
+    return [sys.executable, str(front), str(folder / "bin" / "python")]
 
 
 @cache

@@ -15,7 +15,7 @@ from devstats.errors import DevstatsError
 if TYPE_CHECKING:
     from devstats.clickhouse.ledger import Entry, Job
 
-JOBS: "dict[str, Job]" = {
+JOBS: dict[str, Job] = {
     "dimension_backfill": "backfill",
     "dimension_verify": "verify",
     "dimension_rebuild": "rebuild",
@@ -53,7 +53,7 @@ def on_failure(context: Any) -> None:
         alert("run-failed", f"Run {run.name} failed. {' '.join(causes or [cause])} {advice}")
 
 
-def record(run: FailedRun) -> "list[Entry] | None":
+def record(run: FailedRun) -> list[Entry] | None:
     """The entries with an error that the run had already; None if the ledger is out of reach."""
     from devstats.airflow.connections import connect
     from devstats.clickhouse import ledger

@@ -97,12 +97,12 @@ def discard(
 
 
 def _filter(
-    servers: "Servers",
+    servers: Servers,
     stream: str | None,
     reason: str | None,
     partition: int | None,
     offset: int | None,
-) -> "Filter":
+) -> Filter:
     from devstats.clickhouse.dead_letters import Filter
 
     name = None if stream is None else servers.starting_up().mapping().named(stream).name

@@ -6,14 +6,11 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import msgspec
 
 from devstats.reports.blocks import Block, Chart, Table
 from devstats.runtime.logs import correlation_id
-
-T = TypeVar("T")
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -34,7 +31,7 @@ def say_json(result: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(result)).decode())
 
 
-def result(found: T, report: Callable[[T], Iterable[Block]], as_json: bool) -> None:
+def result[T](found: T, report: Callable[[T], Iterable[Block]], as_json: bool) -> None:
     if as_json:
         say_json(found)
     else:

@@ -57,7 +57,7 @@ def serve(
 
 class _Server(ThreadingWSGIServer):
     @classmethod
-    def for_host(cls, host: str) -> type["_Server"]:
+    def for_host(cls, host: str) -> type[_Server]:
         return type("_Server", (cls,), {"address_family": socket.getaddrinfo(host, None)[0][0]})
 
 

@@ -132,7 +132,7 @@ def trigger() -> None:
 
 
 @contextmanager
-def _home() -> "Iterator[Home]":
+def _home() -> Iterator[Home]:
     """The sandbox's folder, around the imports that need its extra."""
     from devstats.sandbox.home import Home
 

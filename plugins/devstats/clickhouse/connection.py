@@ -13,7 +13,7 @@ from devstats.clickhouse.driver_errors import NotClickHouse
 from devstats.errors import BadUsage
 from devstats.settings import Settings
 
-ClientFactory = Callable[[], Client]
+type ClientFactory = Callable[[], Client]
 
 # For the handshake alone, so that a silent server is reported within the start-up budget.
 HANDSHAKE_TIMEOUTS = {"connect_timeout": 2, "send_receive_timeout": 4}
@@ -44,7 +44,7 @@ class Connection:
     def _connect(self) -> Client:
         try:
             return self._factory()
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             # The driver takes any HTTP 200 for the server's answer, and trips over its content.
             raise NotClickHouse from None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache
 from string import Template
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 import polars as pl
@@ -20,8 +20,7 @@ from devstats.clickhouse.driver_errors import NotClickHouse, translate
 from devstats.errors import DevstatsError, TooLarge
 from devstats.runtime.retry import RetryBudget
 
-T = TypeVar("T")
-OnError = Callable[[DevstatsError], None]
+type OnError = Callable[[DevstatsError], None]
 
 INSERT_SETTINGS = {
     # An acknowledged insert must be on disk.
@@ -69,14 +68,14 @@ class Database:
         """Raises if the user's profile forbids the settings that an insert needs."""
         self.call(lambda client: client.command(f"SELECT 1 {_clause(client, INSERT_SETTINGS)}"))
 
-    def select(self, row_type: type[T], sql: str, /, **values: object) -> list[T]:
+    def select[T](self, row_type: type[T], sql: str, /, **values: object) -> list[T]:
         """Rows as dicts, or as dataclasses whose `run_id` takes the column `RunId`."""
 
         def action(client: Client) -> list[dict[str, Any]]:
             text = f"{self.qualify(sql)}\nFORMAT JSON {_clause(client, JSON_SETTINGS)}"
             try:
                 answer = msgspec.json.decode(client.raw_query(text, values), type=_Answer)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 raise NotClickHouse from None
             if answer.exception:
                 raise NotClickHouse(f": the result broke off with {answer.exception[:300]}")
@@ -138,7 +137,7 @@ class Database:
     def qualify(self, sql: str, **words: str) -> str:
         return Template(sql).safe_substitute(db=quoted(self.name), **words)
 
-    def call(self, action: Callable[[Client], T], on_error: OnError = lambda _: None) -> T:
+    def call[T](self, action: Callable[[Client], T], on_error: OnError = lambda _: None) -> T:
         def attempt() -> T:
             try:
                 return action(self.connection.client())

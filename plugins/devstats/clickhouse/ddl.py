@@ -54,7 +54,7 @@ class Dialect:
             raise BadUsage(f"{self.cluster!r} is not a cluster's name or macro.")
 
     @classmethod
-    def of(cls, database: Database, catalog: Catalog, cluster: str | None) -> "Dialect":
+    def of(cls, database: Database, catalog: Catalog, cluster: str | None) -> Dialect:
         sql = """SELECT groupArray(name) FROM system.merge_tree_settings
                  WHERE name IN {names:Array(String)}"""
         known = database.value(sql, names=[*TUNING, *BULK_TUNING])

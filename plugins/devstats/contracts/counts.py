@@ -15,7 +15,7 @@ class Counts:
     """Values, not records: those that their column could not hold."""
     insert_errors: int = 0
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(**{name: getattr(self, name) + getattr(other, name) for name in COUNT_NAMES})
 
     @property

@@ -25,7 +25,7 @@ class Column:
     if_unfilled: Literal["ignore", "note", "attention"] = "note"
     has_few_values: bool = False
 
-    def reads_first_as(self, former: "Column") -> bool:
+    def reads_first_as(self, former: Column) -> bool:
         """Whether it gives the same value from each record in which `former` found one."""
         return self.paths[: len(former.paths)] == former.paths
 

@@ -3,15 +3,13 @@
 import re
 import tomllib
 import zoneinfo
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from devstats.contracts.declaration import Need
 from devstats.contracts.names import Path, closest, fold, unknown
 from devstats.errors import BadUsage
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_BYTES = 64 * 2**10
 WHOLE_RECORD = "."
@@ -89,7 +87,7 @@ def read(text: str) -> tuple[str | None, dict[str, StreamEntry]]:
     return (None if zone is None else _checked_zone(str(zone))), entries
 
 
-def validated(model: type[Model], entry: object, key: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], entry: object, key: str) -> Model:
     try:
         return model.model_validate(entry)
     except ValidationError as invalid:
@@ -106,6 +104,6 @@ def validated(model: type[Model], entry: object, key: str) -> Model:
 def _checked_zone(zone: str) -> str:
     try:
         return zoneinfo.ZoneInfo(zone).key
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         likely = closest(zone, zoneinfo.available_timezones()) or "Europe/Moscow"
         raise Mistake("time_zone", f"Unknown zone {zone!r}. Did you mean {likely!r}?") from None

@@ -20,7 +20,7 @@ class Owner:
     place: str
     """The server's id and the database's name, which survive that."""
 
-    def is_same(self, other: "Owner") -> bool:
+    def is_same(self, other: Owner) -> bool:
         return self.schema_id == other.schema_id or self.place == other.place
 
 
@@ -78,11 +78,11 @@ class Mark:
     def advanced(self, offset: int, records: int, last: LastRecord | None = None) -> Self:
         return replace(self, offset=offset, records=self.records + records, last=last or self.last)
 
-    def includes(self, other: "Mark") -> bool:
+    def includes(self, other: Mark) -> bool:
         return self.since <= other.since and other.offset <= self.offset
 
 
-Marks = dict[int, Mark]
+type Marks = dict[int, Mark]
 """By partition."""
 
 

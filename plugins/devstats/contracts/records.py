@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from typing import Any, Literal, Protocol
 
 from devstats.contracts.offsets import Marks
 
-Headers = Sequence[tuple[str, bytes | None]]
+type Headers = Sequence[tuple[str, bytes | None]]
 
 # What the driver's message costs in memory besides its content.
 BYTES_A_RECORD = 230
@@ -81,12 +82,17 @@ def each(
     return list(map(getattr(type(records[0]), part), records)) if records else []
 
 
+# When a header's name is not UTF-8, the driver sets an error, yet returns a half-made list that
+# crashes the process if it is read. A call from C always notices the error. `record.headers()`
+# stops noticing it once Python has optimised the call.
+_read_headers = methodcaller("headers")
+
+
 def headers_of(record: Record) -> Headers:
     try:
-        return record.headers() or ()
-    except (UnicodeDecodeError, SystemError):
-        # The driver gives up on all headers when one name is not UTF-8. It keeps a half-made
-        # list of them, which would crash the process at the next reading.
+        return _read_headers(record) or ()
+    except UnicodeDecodeError, SystemError:
+        # The driver keeps the half-made list for the next reading.
         record.set_headers([])  # type: ignore[attr-defined]
         return ()
 

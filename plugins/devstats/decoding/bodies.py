@@ -48,7 +48,7 @@ class Bodies:
     envelopes: Objects | None
     """The objects just around them."""
 
-    def take(self, chosen: pl.Series) -> "Bodies":
+    def take(self, chosen: pl.Series) -> Bodies:
         """Those for which `chosen` is true."""
         if chosen.all(ignore_nulls=False):
             return self

@@ -22,7 +22,7 @@ POSITION = "#"
 """The column that gives the place of a row's record among the records that were decoded."""
 MAX_WARNINGS = 100
 
-Chooser = Callable[[pl.DataFrame], pl.Series]
+type Chooser = Callable[[pl.DataFrame], pl.Series]
 """Takes the position, id and Version of each readable record. Returns the positions to decode."""
 
 
@@ -108,7 +108,7 @@ class Decoder:
             bodies=groups if explain else None,
         )
 
-    def _identify(self, group: Bodies, keys: Keys, faults: "_Faults") -> pl.DataFrame:
+    def _identify(self, group: Bodies, keys: Keys, faults: _Faults) -> pl.DataFrame:
         for versions in group.objects.spellings(CONTRACT_VERSION):
             versions = versions.str.strip_chars('"')
             self._warn_of(CONTRACT_VERSION, versions.filter(versions != "1"))
@@ -119,13 +119,13 @@ class Decoder:
         )
 
     def _complete(
-        self, identity: pl.DataFrame, group: Bodies, chunk: Chunk, faults: "_Faults"
+        self, identity: pl.DataFrame, group: Bodies, chunk: Chunk, faults: _Faults
     ) -> pl.DataFrame:
         others = self._read(self._others, list(map(group.text, self._others)), group, faults)
         return own_columns.COMPLETE[self.stream.kind](identity.hstack(others), group, chunk)
 
     def _read(
-        self, columns: list[Column], found: list[pl.Series], group: Bodies, faults: "_Faults"
+        self, columns: list[Column], found: list[pl.Series], group: Bodies, faults: _Faults
     ) -> pl.DataFrame:
         typed = values.read([(c.type, text) for c, text in zip(columns, found, strict=True)])
         for column, text, result in zip(columns, found, typed, strict=True):

@@ -30,12 +30,12 @@ class Objects:
     """By position, why a value could not be read as an object."""
     _fields: dict[str, pl.Series]
     _parser: Parser
-    _children: dict[str, "Objects"] = field(default_factory=dict)
+    _children: dict[str, Objects] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, positions: pl.Series) -> "Objects":
+    def take(self, positions: pl.Series) -> Objects:
         if len(positions) == len(self):
             return self
         fields = {name: column.gather(positions) for name, column in self._fields.items()}
@@ -55,7 +55,7 @@ class Objects:
     def exactly(self, name: str) -> pl.Series:
         return self._fields[name] if name in self._fields else nulls(len(self))
 
-    def child(self, name: str) -> "Objects | None":
+    def child(self, name: str) -> Objects | None:
         """The objects in a field, also those that were sent as JSON in a string."""
         if name not in self._children and (found := self.spellings(name)):
             texts = first_of(found, len(self))

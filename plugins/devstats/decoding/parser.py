@@ -57,7 +57,7 @@ class Parser:
         while len(lines) < len(texts):
             try:
                 lines.extend(map(SEPARATOR.join, map(self._pick, map(self._decode, remaining))))
-            except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+            except msgspec.DecodeError, RecursionError, UnicodeDecodeError:
                 try:
                     lines.append(self._line_of_unusual(texts[len(lines)]))
                 except ValueError as fault:

@@ -90,7 +90,7 @@ def decode(text: str | bytes | None) -> Any:
     """None for what is not JSON."""
     try:
         return _decode(text or "null")
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+    except msgspec.DecodeError, RecursionError, UnicodeDecodeError:
         return None
 
 

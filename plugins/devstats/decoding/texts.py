@@ -56,7 +56,7 @@ def is_tombstone(record: Record) -> bool:
     value = _without_prefixes(record.value() or b"")
     try:
         fields = _fields(value) if value else None
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+    except msgspec.DecodeError, RecursionError, UnicodeDecodeError:
         return False
     if fields is None:
         return True

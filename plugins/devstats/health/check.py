@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from devstats.clickhouse import (
     acknowledgements,
@@ -29,8 +29,6 @@ from devstats.loader import unfilled
 from devstats.loader.binding import bind
 from devstats.runtime.logs import correlated_threads
 from devstats.servers import Servers
-
-T = TypeVar("T")
 
 THREADS = 6
 UNTIL_THEN = "Until then, the rest is unknown. Nothing that was read is lost."
@@ -71,7 +69,7 @@ class _Asker:
         self.blind_spots: dict[str, Finding] = {}
         self._submit = submit
 
-    def ask(
+    def ask[T](
         self, question: Callable[[], T], kind: str = "check-failed"
     ) -> Future[tuple[T | None, Finding | None]]:
         def attempt() -> tuple[T | None, Finding | None]:
@@ -87,7 +85,7 @@ class _Asker:
 
         return self._submit(attempt)
 
-    def answer(self, asked: Future[tuple[T | None, Finding | None]]) -> T | None:
+    def answer[T](self, asked: Future[tuple[T | None, Finding | None]]) -> T | None:
         answer, failure = asked.result()
         if failure:
             self.blind_spots.setdefault(failure.kind, failure)

@@ -3,13 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
 from devstats.errors import BadUsage, DevstatsError, Fatal, Transient
-
-Client = TypeVar("Client")
 
 REQUEST_SECONDS = 3
 DEFAULTS = {
@@ -62,10 +60,10 @@ class ClientConfig:
         self.address = str(properties.get("bootstrap.servers") or "")
         self._refusal: Fatal | None = None
 
-    def create(self, kind: Callable[[dict[str, Any]], Client], **forced: Any) -> Client:
+    def create[Client](self, kind: Callable[[dict[str, Any]], Client], **forced: Any) -> Client:
         return self._create(kind, DEFAULTS | self._properties | forced)
 
-    def create_consumer(
+    def create_consumer[Client](
         self, kind: Callable[[dict[str, Any]], Client], forced: Mapping[str, Any]
     ) -> Client:
         return self._create(
@@ -93,7 +91,9 @@ class ClientConfig:
             f"Kafka at {self.address} failed on {subject}: {self._redact(error.str())}"
         )
 
-    def _create(self, kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]) -> Client:
+    def _create[Client](
+        self, kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]
+    ) -> Client:
         if not self.address:
             raise BadUsage("Kafka's address is not set. Set DEVSTATS_KAFKA_BOOTSTRAP_SERVERS.")
         for name, value in config.items():

@@ -5,7 +5,7 @@ from concurrent import futures
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -22,8 +22,6 @@ from devstats.errors import Changed, Fatal, Missing
 from devstats.kafka.client_config import REQUEST_SECONDS, ClientConfig
 from devstats.kafka.group_offsets import GroupOffsets
 from devstats.runtime.retry import RetryBudget
-
-T = TypeVar("T")
 
 NO_TOPIC_ID = "A" * 22
 
@@ -48,7 +46,7 @@ class Cluster:
     budget: RetryBudget
 
     @classmethod
-    def of(cls, properties: Mapping[str, Any], budget: RetryBudget) -> "Cluster":
+    def of(cls, properties: Mapping[str, Any], budget: RetryBudget) -> Cluster:
         """Each client is made on first use."""
         config = ClientConfig(properties)
         admin = cache(lambda: config.create(AdminClient))
@@ -158,7 +156,7 @@ class Cluster:
 
         return self._retry(subject, attempt)
 
-    def _retry(self, subject: str, action: Callable[[], T]) -> T:
+    def _retry[T](self, subject: str, action: Callable[[], T]) -> T:
         def attempt() -> T:
             try:
                 return action()

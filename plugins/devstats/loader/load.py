@@ -20,7 +20,7 @@ KEEP_ALIVE_SECONDS = 0.5
 IDLE_CHECK_SECONDS = 5
 SECONDS_TO_FINISH = 2
 
-Commit = Callable[[Marks, Counts], None]
+type Commit = Callable[[Marks, Counts], None]
 
 
 def load(

@@ -31,7 +31,7 @@ class Flat(Description):
     growth_percent: float | None = None
 
     @classmethod
-    def of(cls, description: Description, price: Price | None, growth: float | None) -> "Flat":
+    def of(cls, description: Description, price: Price | None, growth: float | None) -> Flat:
         priced = {n: v for n, v in vars(price).items() if n != "version"} if price else {}
         return cls(**vars(description) | priced, growth_percent=growth)
 

@@ -61,7 +61,7 @@ class Chart:
         return list(dict.fromkeys([f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"]))
 
 
-Block = str | Table | Chart
+type Block = str | Table | Chart
 
 
 def number(value: float | None, unit: str = "") -> str:

@@ -11,7 +11,7 @@ from devstats.prices import Found
 from devstats.prices.model import Flat, Matches, ObjectPrices, PlacePrices
 from devstats.prices.search import Match
 
-Row = Match | Flat | Point
+type Row = Match | Flat | Point
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 

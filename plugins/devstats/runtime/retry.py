@@ -4,14 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
-from typing import TypeVar
 
 import tenacity
 
 from devstats.errors import Stopped, Transient
 from devstats.runtime.logs import log
-
-T = TypeVar("T")
 
 AT_START_UP = 10.0
 WITHOUT_END = math.inf
@@ -24,7 +21,7 @@ class RetryBudget:
     seconds: float
     stop: Event
 
-    def retry(self, action: Callable[[], T]) -> T:
+    def retry[T](self, action: Callable[[], T]) -> T:
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Transient),
             wait=tenacity.wait_random_exponential(multiplier=0.2, max=3),

@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 
 MOSCOW = timezone(timedelta(hours=3))
 SALES_START = datetime(2024, 1, 15, 9, tzinfo=MOSCOW)
