@@ -4,6 +4,7 @@ import signal
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import port_for
@@ -11,7 +12,8 @@ import pytest
 from kafka import KafkaProducer
 
 from devstats.backfill import BackfillFailed
-from devstats.errors import Fatal
+from devstats.contracts.offsets import Commit
+from devstats.errors import Fatal, Missing
 from devstats.loader.writer import Writer, _Written
 from devstats.runs.run import open_run
 from devstats.runs.steps import Steps
@@ -269,3 +271,19 @@ def test_sigterm_commits_what_is_stored_and_exits_within_5_seconds(site, proxy, 
     assert sum(site.offsets().values()) <= len(site.rows())
     assert site.offsets()[0] == (15_000 if server_answers else 0)
     assert "PropertyObject" in site.gate().unconfirmed
+
+
+def test_a_partition_that_a_broker_does_not_know_yet_is_waited_for(site):
+    """As when one broker lists a new partition, and the next one has not heard of it."""
+    kafka, commits = site.servers.kafka, {2: Commit(0, "")}
+    topic = kafka.topic(site.topic())
+    with ThreadPoolExecutor() as threads:
+        committing = threads.submit(kafka.commit, topic.name, topic, commits)
+        assert wait([committing], timeout=1).not_done
+        site.add_partition()
+        committing.result()
+    assert kafka.committed(topic.name, kafka.topic(topic.name)) == commits
+
+    site.delete_topic()
+    with pytest.raises(Missing, match="has no topic"):
+        kafka.commit(topic.name, topic, commits)

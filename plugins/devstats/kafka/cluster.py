@@ -18,7 +18,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from devstats.contracts.offsets import Bounds, Commit
-from devstats.errors import Changed, Fatal, Missing
+from devstats.errors import Changed, Fatal, Missing, Transient
 from devstats.kafka.client_config import REQUEST_SECONDS, ClientConfig
 from devstats.kafka.group_offsets import GroupOffsets
 from devstats.runtime.retry import RetryBudget
@@ -67,11 +67,7 @@ class Cluster:
         return Topic(name, topic_id, partitions)
 
     def check_same(self, topic: Topic) -> None:
-        try:
-            same = self.topic(topic.name).id == topic.id
-        except Missing:
-            same = False
-        if not same:
+        if not self._exists(topic):
             raise Changed(
                 f"Topic {topic.name} was deleted or recreated while it was read. Start a new run."
             )
@@ -109,12 +105,14 @@ class Cluster:
         return self._retry(
             f"topic {topic.name} for group {group}",
             lambda: self.offsets_of(group).read(topic.name, topic.partitions),
+            topic,
         )
 
     def commit(self, group: str, topic: Topic, commits: Mapping[int, Commit]) -> None:
         self._retry(
             f"topic {topic.name} for group {group}",
             lambda: self.offsets_of(group).write(topic.name, commits),
+            topic,
         )
 
     def has_members(self, group: str) -> bool:
@@ -124,16 +122,27 @@ class Cluster:
             raise self.config.translate(listed.errors[0], "the groups")
         return bool(set(states) - {ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD})
 
+    def _exists(self, topic: Topic) -> bool:
+        try:
+            return self.topic(topic.name).id == topic.id
+        except Missing:
+            return False
+
     def _offsets(
         self, topic: Topic, spec: object, level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
     ) -> dict[int, int]:
         request = {TopicPartition(topic.name, partition): spec for partition in topic.partitions}
         call = AdminClient.list_offsets
-        found = self._ask(f"topic {topic.name}", call, request, isolation_level=level)
+        found = self._ask(f"topic {topic.name}", call, request, about=topic, isolation_level=level)
         return {asked.partition: answer.offset for asked, answer in found.items()}
 
     def _ask(
-        self, subject: str, call: Callable[..., Any], *request: object, **options: Any
+        self,
+        subject: str,
+        call: Callable[..., Any],
+        *request: object,
+        about: Topic | None = None,
+        **options: Any,
     ) -> dict[Any, Any]:
         """The answers by their keys; a single answer is under None."""
 
@@ -154,15 +163,20 @@ class Cluster:
                     self.admin.cache_clear()
                 raise
 
-        return self._retry(subject, attempt)
+        return self._retry(subject, attempt, about)
 
-    def _retry[T](self, subject: str, action: Callable[[], T]) -> T:
+    def _retry[T](self, subject: str, action: Callable[[], T], about: Topic | None = None) -> T:
+        """`about` is the topic whose partitions `action` names."""
+
         def attempt() -> T:
             try:
                 return action()
             except KafkaException as failure:
                 error = failure.args[0]
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                if about and self._exists(about):
+                    # The brokers learn of a new partition one after another.
+                    raise Transient(f"Not every broker knows all partitions of {subject} yet.")
                 raise Missing(
                     f"Kafka at {self.config.address} has no {subject}. "
                     "Create it, or check DEVSTATS_TOPIC_PREFIX and the mapping's topics."
