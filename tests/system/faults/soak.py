@@ -27,6 +27,8 @@ MAX_FAILURES = 10
 def play(home, waiting, dice):
     """Yields each round once it has been checked. A site serves several, so faults pile up."""
     with Site(home, partitions=3) as site, Proxy(home.addresses) as proxy:
+        # The checks may have to outwait a failover, which is slow while all lanes are busy.
+        site.servers = site.connect(retry_seconds=90)
         arena = Arena(site, proxy, dice)
         for job, fault in islice(waiting, ROUNDS_A_SITE):
             before, name = arena.records, f"{fault.__name__}, during {job}"
