@@ -144,7 +144,7 @@ class Arena:
     def _stop(self, process):
         process.terminate()
         process.join(5)
-        assert process.exitcode == 0, process.log.read_text()
+        assert process.exitcode == 0, f"exit {process.exitcode}: {process.log.read_text()}"
 
     def is_caught_up(self):
         commits, topic = self.site.commits(self.stream, live=True), self._topic_id()

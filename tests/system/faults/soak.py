@@ -6,8 +6,10 @@ import tempfile
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import islice
+from multiprocessing import get_context
 from operator import length_hint
 from pathlib import Path
 
@@ -42,12 +44,15 @@ def play(home, waiting, dice):
             yield fault.__name__, arena.records - before
 
 
-def lane(pairs, seed):
+def lane(count, seed, number):
     """Rounds mostly wait, so several lanes run side by side, each with its own three brokers.
 
     A failure is printed at once. The lane goes on, so that one long run shows them all.
     """
-    played, failures, waiting, dice = [], 0, iter(pairs), random.Random(seed)
+    pairs = (faults.PAIRS * count)[:count]
+    random.Random(seed).shuffle(pairs)
+    played, failures = [], 0
+    waiting, dice = iter(pairs[number::LANES]), random.Random(f"{seed} {number}")
     with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder), brokers=3) as home:
         while length_hint(waiting) and failures < MAX_FAILURES:
             try:
@@ -60,10 +65,11 @@ def lane(pairs, seed):
 
 
 def main(count=520, seed=1):
-    began, pairs = time.monotonic(), (faults.PAIRS * count)[:count]
-    random.Random(seed).shuffle(pairs)
-    with ThreadPoolExecutor(LANES) as threads:
-        lanes = list(threads.map(lambda n: lane(pairs[n::LANES], f"{seed} {n}"), range(LANES)))
+    began = time.monotonic()
+    # Not threads: starting a worker polls all the others, and of two threads that read one
+    # worker's exit code, the second gets 255.
+    with ProcessPoolExecutor(LANES, get_context("spawn")) as pool:
+        lanes = list(pool.map(partial(lane, count, seed), range(LANES)))
     played = [one for rounds, _ in lanes for one in rounds]
     for fault, times in sorted(Counter(fault for fault, _ in played).items()):
         print(f"{times:4} {fault}")
