@@ -85,7 +85,9 @@ def start_worker(site, name, variables):
 
 
 def digests(site):
-    digest = "SELECT count(), sum(cityHash64(toString(tuple(*)))) FROM $db.{} FINAL"
+    """Without the time of publishing, since each site's records are published apart."""
+    row = "tuple(* EXCEPT 'KafkaTime')"
+    digest = f"SELECT count(), sum(cityHash64(toString({row}))) FROM $db.{{}} FINAL"
     return {stream.name: site.select(digest.format(stream.table)) for stream in STREAMS}
 
 
@@ -131,4 +133,4 @@ def test_a_run_that_loses_a_worker_ends_with_the_same_tables(site, proxy, celery
 
     assert digests(site) == expected
     resumed = "SELECT max(Read) FROM $db.backfill_runs WHERE Dimension = 'PropertyObject'"
-    assert site.column(resumed) == [40_000 - committed[0]]
+    assert site.column(resumed) == [sum(site.ends().values()) - committed[0]]
