@@ -113,7 +113,7 @@ def test_a_header_name_that_is_not_text_blocks_nothing(site):
     """Our own driver cannot send such a name. In a process of its own, since it could crash."""
     with closing(KafkaProducer(bootstrap_servers=site.home.addresses.kafka)) as producer:
         for stream, good in (("PropertyObject", snapshot(1)), ("prices", price(1))):
-            # Enough of them for Python to optimise the code that reads headers.
+            # Enough records for Python to optimise the code that reads headers.
             for value in (b"?", *[encode(good)] * 100):
                 sent = producer.send(site.topic(stream), value, None, [(NotUtf8(), b"1")], 0)
             sent.get(30)

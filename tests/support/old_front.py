@@ -21,7 +21,7 @@ class OldEngine:
             command = [OLD_PYTHON, "-P", SCRIPT, folder, str(far_end.fileno())]
             self._process = subprocess.Popen(command, pass_fds=[far_end.fileno()])
         self._lock, self._file = Lock(), folder / "insert.bin"
-        self._run("SELECT 1")
+        self._run("SELECT 1")  # Waits until the engine has started.
 
     def execute(self, statement):
         with self._lock:

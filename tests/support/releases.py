@@ -12,7 +12,7 @@ from tests.support.installing import new_environment
 from tests.support.manual import ROOT
 
 ENGINES = {"24.8": "chdb==3.2.0", "25.8": "chdb==4.0.2"}
-# No chdb with the 24.8 engine was built for 3.14. uv finds such a Python, or downloads one.
+# The 24.8 engine has no build for Python 3.14. uv finds an older Python, or downloads one.
 ENGINES_PYTHON = ">=3.11,<3.14"
 
 chosen = {"clickhouse": None, "kafka": None}

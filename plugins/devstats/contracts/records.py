@@ -83,8 +83,8 @@ def each(
 
 
 # When a header's name is not UTF-8, the driver sets an error, yet returns a half-made list that
-# crashes the process if it is read. A call from C always notices the error. `record.headers()`
-# stops noticing it once Python has optimised the call.
+# crashes the process if it is read. `methodcaller` always raises that error. A plain
+# `record.headers()` returns the list instead, once Python has optimised the call.
 _read_headers = methodcaller("headers")
 
 
@@ -92,7 +92,7 @@ def headers_of(record: Record) -> Headers:
     try:
         return _read_headers(record) or ()
     except UnicodeDecodeError, SystemError:
-        # The driver keeps the half-made list for the next reading.
+        # Replace the half-made list, or the driver would return it next time.
         record.set_headers([])  # type: ignore[attr-defined]
         return ()
 

@@ -166,7 +166,7 @@ class Cluster:
         return self._retry(subject, attempt, about)
 
     def _retry[T](self, subject: str, action: Callable[[], T], about: Topic | None = None) -> T:
-        """`about` is the topic whose partitions `action` names."""
+        """While the topic `about` exists, a broker's "unknown topic or partition" is retried."""
 
         def attempt() -> T:
             try:

@@ -85,7 +85,7 @@ def start_worker(site, name, variables):
 
 
 def digests(site):
-    """Without the time of publishing, since each site's records are published apart."""
+    """Leaves out `KafkaTime`, since the two sites publish their records at different times."""
     row = "tuple(* EXCEPT 'KafkaTime')"
     digest = f"SELECT count(), sum(cityHash64(toString({row}))) FROM $db.{{}} FINAL"
     return {stream.name: site.select(digest.format(stream.table)) for stream in STREAMS}

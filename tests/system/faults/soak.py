@@ -29,7 +29,7 @@ MAX_FAILURES = 10
 def play(home, waiting, dice):
     """Yields each round once it has been checked. A site serves several, so faults pile up."""
     with Site(home, partitions=3) as site, Proxy(home.addresses) as proxy:
-        # The checks may have to outwait a failover, which is slow while all lanes are busy.
+        # After a broker is killed, the checks wait for its successor, which a busy machine delays.
         site.servers = site.connect(retry_seconds=90)
         arena = Arena(site, proxy, dice)
         for job, fault in islice(waiting, ROUNDS_A_SITE):
@@ -66,8 +66,8 @@ def lane(count, seed, number):
 
 def main(count=520, seed=1):
     began = time.monotonic()
-    # Not threads: starting a worker polls all the others, and of two threads that read one
-    # worker's exit code, the second gets 255.
+    # Processes, not threads: starting a worker makes `multiprocessing` read the exit codes of all
+    # the others. If two threads read the same one, a clean exit is reported as 255.
     with ProcessPoolExecutor(LANES, get_context("spawn")) as pool:
         lanes = list(pool.map(partial(lane, count, seed), range(LANES)))
     played = [one for rounds, _ in lanes for one in rounds]
